@@ -1,0 +1,37 @@
+"""The command line: arguments in, a library call, an exit code out.
+
+Commands import the library inside their bodies, so that `--help` and `cfg` start quickly.
+"""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from conformance.errors import InputError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _root() -> None:
+    """Is my port right, and if not, where and why?
+
+    Exit codes: 0 conforms, 1 does not, 2 the call or a file is wrong.
+    """
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(app(prog_name="conformance", standalone_mode=False))
+    except InputError as error:
+        _refuse(str(error))
+    except OSError as error:
+        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except typer.TyperException as error:
+        _refuse(error.format_message())
+
+
+def _refuse(cause: str) -> NoReturn:
+    print("conformance:", " ".join(cause.split()), file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,1 @@
+"""Darknet's files: the cfg parser, the layer graph and `.weights`."""

@@ -1,0 +1,25 @@
+"""How the darknets' arithmetic differs. Ops read this table and never test a dialect's name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DialectName = Literal["pjreddie", "pjreddie-gpu", "alexeyab"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    # Batch norm divides by sqrt(variance + epsilon_inside) + epsilon_outside.
+    epsilon_inside: float
+    epsilon_outside: float
+    # The CUDA cost layer, which honours options that the CPU's ignores.
+    gpu_cost: bool = False
+    # Without it a 1×1 convolution reads its input as if it had been subsampled already.
+    pointwise_subsamples: bool = False
+
+
+DIALECTS: dict[DialectName, Dialect] = {
+    "pjreddie": Dialect(epsilon_inside=0.0, epsilon_outside=1e-6),
+    "pjreddie-gpu": Dialect(epsilon_inside=1e-5, epsilon_outside=0.0, gpu_cost=True),
+    "alexeyab": Dialect(epsilon_inside=1e-5, epsilon_outside=0.0, pointwise_subsamples=True),
+}
+DEFAULT_DIALECT: DialectName = "pjreddie"

@@ -1,0 +1,1 @@
+"""Goldens recorded from the upstream programs, installed as `conformance.references`."""

@@ -1,0 +1,1 @@
+"""Known discrepancies, installed as `conformance.baselines`."""

@@ -1,0 +1,28 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the third-party models in ../shared/data are not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the command in a scratch folder, as a user would."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "conformance", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
+
+    return run
