@@ -1,0 +1,1 @@
+"""Implementations under test. None shares arithmetic with the references or with another."""

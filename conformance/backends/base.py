@@ -1,0 +1,82 @@
+"""What a backend is, and how plain functions become one."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from conformance.bounds import FLOAT32, Profile
+from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.ops import OPS, Call
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+class Unavailable(Exception):
+    """The backend cannot run here; the message says why."""
+
+
+class WorkerSpoiled(Exception):
+    """The process cannot be trusted with another case, as after a CUDA error."""
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """What the user asked for. A built-in backend's module has `load(spec) -> Backend`."""
+
+    source: str  # a built-in name, an entry point or the path of a Python file
+    library: Path | None = None  # a darknet build
+    dialect: DialectName | None = None
+    profile: Profile | None = None  # replaces the one that the backend declares
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+
+@dataclass(frozen=True)
+class Backend:
+    # Returns the op's outputs, or raises NotImplementedError with the reason to skip the call.
+    run: Callable[[Call], Any]
+    ops: frozenset[str]
+    version: str = ""
+    device: str = "CPU"
+    profile: Profile = FLOAT32
+
+
+def functions_in(package: str) -> dict[str, Callable[..., Any]]:
+    """The functions named after ops that the modules of a package define."""
+    found = {}
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        if not module.name.startswith("_"):
+            members = vars(importlib.import_module(f"{package}.{module.name}"))
+            found |= {name: members[name] for name in OPS if inspect.isfunction(members.get(name))}
+    return found
+
+
+def keywords_for(
+    function: Callable[..., Any], call: Call, dialect: DialectName = DEFAULT_DIALECT
+) -> dict[str, Any]:
+    """The keywords that `function` declares. One that takes no `dialect` is taken to follow the one given."""
+    declared = _declared(function)
+    if declared is None:
+        return call.keywords
+    needed = call.needs() - {"dialect"}
+    if call.keywords.get("dialect", dialect) != dialect:
+        needed.add("dialect")
+    if missing := sorted(needed - declared):
+        raise NotImplementedError(f"{call.name} does not take {', '.join(missing)}")
+    return {name: value for name, value in call.keywords.items() if name in declared}
+
+
+@cache
+def _declared(function: Callable[..., Any]) -> frozenset[str] | None:
+    """None when the function takes any keyword."""
+    parameters = inspect.signature(function).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return None
+    return frozenset(parameters)

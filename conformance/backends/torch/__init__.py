@@ -1,0 +1,68 @@
+"""`torch` and `torch-cuda`: each op from torch's own operators. The functions take and return tensors."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+
+from conformance.arrays import Array, Outputs
+from conformance.backends.base import (
+    Backend,
+    BackendSpec,
+    Unavailable,
+    WorkerSpoiled,
+    functions_in,
+    keywords_for,
+)
+from conformance.ops import Call
+
+
+def load(spec: BackendSpec) -> Backend:
+    on_gpu = spec.source == "torch-cuda"
+    if on_gpu and not torch.cuda.is_available():
+        raise Unavailable("torch finds no CUDA device")
+    device = torch.device("cuda" if on_gpu else "cpu")
+    _keep_to_plain_float32()
+    functions = functions_in(__name__)
+
+    def run(call: Call) -> Outputs:
+        function = functions[call.name]
+        # For torch's own ops what a case leaves out stays out, so that torch's defaults are the ones tested.
+        keywords = call.given if call.op.source == "pytorch" else keywords_for(function, call)
+        try:
+            with device:
+                returned = function(
+                    *(_to_torch(x, device) for x in call.inputs),
+                    **{name: _to_torch(value, device) for name, value in keywords.items()},
+                )
+            return {name: _to_numpy(output) for name, output in call.named(returned).items()}
+        except RuntimeError as error:
+            if "CUDA error" in str(error):
+                raise WorkerSpoiled(str(error)) from error
+            raise
+
+    name = torch.cuda.get_device_name() if on_gpu else f"CPU ({torch.backends.cpu.get_cpu_capability()})"
+    return Backend(run, frozenset(functions), str(torch.__version__), name)
+
+
+def _keep_to_plain_float32() -> None:
+    """NNPACK and cuDNN may pick Winograd or TF32, which are other profiles."""
+    torch.backends.nnpack.set_flags(False)  # type: ignore[no-untyped-call]
+    torch.backends.cudnn.enabled = False
+    torch.set_float32_matmul_precision("highest")
+
+
+def _to_torch(value: Any, device: torch.device) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(value.view(np.int16)).view(torch.bfloat16).to(device)
+    return torch.from_numpy(value).to(device)
+
+
+def _to_numpy(tensor: torch.Tensor) -> Array:
+    tensor = tensor.detach().cpu()
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return tensor.numpy()

@@ -1,0 +1,50 @@
+"""A user's backend: a Python file of plain functions named after the ops."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from conformance.backends.base import Backend, BackendSpec, Unavailable, keywords_for
+from conformance.bounds.profile import parse_profile
+from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.ops import OPS, Call
+
+
+class _Declarations(msgspec.Struct, rename="upper"):
+    """What the file may say of itself, as module constants."""
+
+    profile: str = "float32"
+    dialect: DialectName = DEFAULT_DIALECT
+    version: str = ""
+    device: str = "CPU"
+
+
+def load_file(path: Path, spec: BackendSpec) -> Backend:
+    if not path.is_file():
+        raise Unavailable("there is no such file")
+    # Under a name of its own, so that a file called torch.py hides nothing; its neighbours stay importable.
+    module_spec = importlib.util.spec_from_file_location("conformance_user_backend", path)
+    assert module_spec and module_spec.loader
+    sys.path.append(str(path.resolve().parent))
+    module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
+    module_spec.loader.exec_module(module)
+    return from_module(module, spec)
+
+
+def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
+    functions = {name: function for name in OPS if callable(function := getattr(module, name, None))}
+    if not functions:
+        raise Unavailable(f"it has no function named after an op ({', '.join(sorted(OPS))})")
+    declared = msgspec.convert(vars(module), _Declarations)
+
+    def run(call: Call) -> Any:
+        function = functions[call.name]
+        return function(*call.inputs, **keywords_for(function, call, spec.dialect or declared.dialect))
+
+    return Backend(
+        run, frozenset(functions), declared.version, declared.device, parse_profile(declared.profile)
+    )

@@ -1,0 +1,205 @@
+"""A float64 value with a bound on how far any correct implementation can be from it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conformance.arrays import Floats, Mask
+from conformance.bounds.grain import grain_of
+from conformance.bounds.profile import SINGLE, Profile
+
+# A quotient may be a product with an approximate reciprocal; OpenCL allows that 2.5 ulp, CUDA 2.
+_RECIPROCAL_ULPS = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    """Roundings are charged to `magnitude`, not to the value, so the bound also holds for the same
+    formula regrouped: summed in another order, with a factor folded in, with or without FMA.
+    """
+
+    value: Floats
+    radius: Floats  # infinite where the element is unspecified
+    magnitude: Floats  # the formula over absolute values; 0 where the value is not finite
+    profile: Profile
+    grain: float = 0.0  # a power of two that divides every term, or 0
+    terms: int = 1  # addends in the sum so far, which a later addend may be ordered before
+
+    __array_ufunc__ = None  # so that `array * bounded` comes here
+
+    @classmethod
+    def of(cls, data: ArrayLike, profile: Profile) -> "Bounded":
+        """Take data or a constant as given; it is uncertain only if the profile cannot store it."""
+        source = np.asarray(data)
+        value = source.astype(np.float64, copy=False)
+        magnitude = _finite_size(value)
+        radius = np.broadcast_to(0.0, value.shape)
+        storage = profile.storage
+        if storage.bits < (SINGLE.bits if source.dtype == np.float32 else 53):
+            error = np.where(magnitude > storage.max, np.inf, storage.unit * magnitude + profile.underflow)
+            radius = np.where(storage.holds(magnitude), 0.0, error)
+        if profile.flushes:
+            radius = np.where(magnitude < storage.min_normal, magnitude + radius, radius)
+        return cls(value, radius, magnitude, profile, grain_of(value))
+
+    def lift(self, other: "Bounded | ArrayLike") -> "Bounded":
+        return other if isinstance(other, Bounded) else Bounded.of(other, self.profile)
+
+    def like(self, value: ArrayLike, radius: ArrayLike = 0.0) -> "Bounded":
+        """A result whose radius was derived by hand, under the same profile."""
+        center, spread = np.broadcast_arrays(np.asarray(value, np.float64), np.asarray(radius, np.float64))
+        size = _finite_size(center)
+        return Bounded(center, _checked_radius(center, spread, size, self.profile), size, self.profile)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.value.shape
+
+    def moved(self, move: Callable[[Floats], Floats]) -> "Bounded":
+        """Rearrange, repeat or zero-pad the elements, which costs no accuracy."""
+        return replace(self, value=move(self.value), radius=move(self.radius), magnitude=move(self.magnitude))
+
+    def __getitem__(self, index: Any) -> "Bounded":
+        return self.moved(lambda array: array[index])
+
+    def reshape(self, *shape: int) -> "Bounded":
+        return self.moved(lambda array: array.reshape(shape))
+
+    def transpose(self, *axes: int) -> "Bounded":
+        return self.moved(lambda array: array.transpose(axes))
+
+    def settled(self) -> "Bounded":
+        """A result that every implementation forms before going on, so nothing regroups across it."""
+        return replace(self, magnitude=_finite_size(self.value), terms=1)
+
+    def widened(self, extra: ArrayLike) -> "Bounded":
+        return replace(self, radius=self.radius + np.asarray(extra, np.float64))
+
+    def unspecified(self, where: Mask) -> "Bounded":
+        return replace(self, radius=np.where(where, np.inf, self.radius))
+
+    def __neg__(self) -> "Bounded":
+        return replace(self, value=-self.value)
+
+    def __abs__(self) -> "Bounded":
+        return replace(self, value=np.abs(self.value))
+
+    def __add__(self, addend: "Bounded | ArrayLike") -> "Bounded":
+        if isinstance(addend, int | float) and addend == 0:
+            return self
+        other = self.lift(addend)
+        reach, other_reach = self.magnitude + self.radius, other.magnitude + other.radius
+        # Either side's addends may now come first, and pass through all the other's roundings.
+        growth = self.profile.accumulator.growth
+        rounding = growth(other.terms) * reach + growth(self.terms) * other_reach
+        total = Bounded(
+            self.value + other.value,
+            self.radius + other.radius,
+            self.magnitude + other.magnitude,
+            self.profile,
+            min(self.grain, other.grain),
+            self.terms + other.terms,
+        )
+        return total.rounded(np.where((reach == 0) | (other_reach == 0), 0.0, rounding))
+
+    __radd__ = __add__
+
+    def __sub__(self, subtrahend: "Bounded | ArrayLike") -> "Bounded":
+        return self + -self.lift(subtrahend)
+
+    def __rsub__(self, minuend: ArrayLike) -> "Bounded":
+        return -self + minuend
+
+    def __mul__(self, factor: "Bounded | ArrayLike") -> "Bounded":
+        if isinstance(factor, int | float) and factor == 1:
+            return self
+        other = self.lift(factor)
+        product = Bounded(
+            self.value * other.value,
+            self.radius * (other.magnitude + other.radius) + self.magnitude * other.radius,
+            self.magnitude * other.magnitude,
+            self.profile,
+            self.grain * other.grain,
+            max(self.terms, other.terms),
+        )
+        if np.isinf(product.value).any():
+            product = product.unspecified(np.isinf(product.value) & (self.may_cross(0) | other.may_cross(0)))
+        reach = product.magnitude + product.radius
+        if _is_power_of_two(factor):
+            rounding = (
+                np.where(reach < self.profile.storage.min_normal, reach, 0.0) * self.profile.storage.unit
+            )
+        else:
+            rounding = self.profile.accumulator.unit * reach
+        return product.rounded(rounding, roundings=product.terms)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: "Bounded | ArrayLike") -> "Bounded":
+        if isinstance(divisor, int | float) and _is_power_of_two(divisor):
+            return self * (1 / divisor)
+        return self * self.lift(divisor).reciprocal()
+
+    def __rtruediv__(self, dividend: ArrayLike) -> "Bounded":
+        return self.reciprocal() * dividend
+
+    def reciprocal(self) -> "Bounded":
+        size = np.abs(self.value)
+        carried = np.where(self.radius > 0, self.radius / size / np.maximum(size - self.radius, 0), 0.0)
+        return self.approximated(1 / self.value, carried, _RECIPROCAL_ULPS)
+
+    def sum(self, axis: int | tuple[int, ...] | None = None, *, keepdims: bool = False) -> "Bounded":
+        total = self.moved(lambda array: np.asarray(array.sum(axis=axis, keepdims=keepdims)))
+        terms = self.terms * max(self.value.size // max(total.value.size, 1), 1)
+        growth = self.profile.accumulator.growth(terms - self.terms)
+        return replace(total, terms=terms).rounded(growth * (total.magnitude + total.radius), roundings=terms)
+
+    def may_cross(self, threshold: ArrayLike) -> Mask:
+        """Where rounding could put the element on either side of `threshold`."""
+        return (np.abs(self.value - np.asarray(threshold)) <= self.radius) & (self.radius > 0)
+
+    def rounded(self, rounding: Floats, roundings: int = 1) -> "Bounded":
+        """Charge a step's relative `rounding` error and its underflows, unless it is provably exact."""
+        profile, storage = self.profile, self.profile.storage
+        floor = roundings * profile.underflow
+        if storage != profile.accumulator:
+            rounding = rounding + storage.unit * (self.magnitude + self.radius)
+        error = np.where(rounding > 0, rounding + floor, 0.0)
+        if self.grain >= storage.min_normal:
+            # Every partial result is a multiple of the grain, and small enough for the format to hold.
+            error = np.where(
+                (self.radius == 0) & (self.magnitude <= self.grain * 2**storage.bits), 0.0, error
+            )
+        radius = _checked_radius(self.value, self.radius + error, self.magnitude, profile)
+        finite = np.isfinite(self.value)
+        magnitude = self.magnitude if finite.all() else np.where(finite, self.magnitude, 0.0)
+        return replace(self, radius=radius, magnitude=magnitude)
+
+    def approximated(self, value: Floats, carried: Floats, ulps: ArrayLike) -> "Bounded":
+        """A library function's `value`: the input's `carried` error, and `ulps` of the function's own."""
+        own = 2 * self.profile.storage.unit * (_finite_size(value) + carried) + self.profile.underflow
+        radius = np.where(np.isinf(self.radius), np.inf, carried + np.asarray(ulps) * own)
+        return self.like(value, radius)
+
+
+def _is_power_of_two(factor: object) -> bool:
+    return isinstance(factor, int | float) and abs(math.frexp(factor)[0]) == 0.5
+
+
+def _finite_size(value: Floats) -> Floats:
+    finite = np.isfinite(value)
+    return np.asarray(np.abs(value) if finite.all() else np.where(finite, np.abs(value), 0.0))
+
+
+def _checked_radius(value: Floats, radius: Floats, magnitude: Floats, profile: Profile) -> Floats:
+    """What overflows in some order is unspecified; what the inputs made infinite or NaN is exact."""
+    in_range = np.maximum(magnitude, radius) <= profile.storage.max
+    in_range &= (magnitude + radius <= profile.storage.max) | (radius == 0)
+    finite = np.isfinite(value)
+    if in_range.all() and finite.all():
+        return np.asarray(radius)
+    return np.where(in_range, np.where(finite, radius, 0.0), np.inf)

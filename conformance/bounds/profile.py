@@ -1,0 +1,106 @@
+"""The arithmetic that an implementation is held to."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from conformance.arrays import Floats, Mask
+from conformance.errors import InputError
+
+_REFERENCE_UNIT = 2.0**-53
+
+
+@dataclass(frozen=True)
+class Format:
+    bits: int  # of the significand, the hidden one included
+    min_exponent: int
+    max_exponent: int
+
+    @property
+    def unit(self) -> float:
+        """The relative error of one rounding, plus that of the float64 reference's own."""
+        return 2.0**-self.bits + _REFERENCE_UNIT
+
+    @property
+    def min_normal(self) -> float:
+        return 2.0**self.min_exponent
+
+    @property
+    def min_subnormal(self) -> float:
+        return 2.0 ** (self.min_exponent - self.bits + 1)
+
+    @property
+    def max(self) -> float:
+        return (2 - 2.0 ** (1 - self.bits)) * 2.0**self.max_exponent
+
+    def growth(self, roundings: float) -> float:
+        """The relative error after that many roundings in a row, (1 + u)ⁿ − 1."""
+        return math.expm1(min(roundings * math.log1p(self.unit), 700))
+
+    def spacing(self, value: Floats) -> Floats:
+        """One unit in the last place of `value`."""
+        _, exponent = np.frexp(np.maximum(np.abs(value), self.min_normal))
+        return np.ldexp(1.0, exponent - self.bits)
+
+    def holds(self, value: Floats) -> Mask:
+        steps = value / self.spacing(value)
+        return (steps == np.rint(steps)) & (np.abs(value) <= self.max)
+
+
+DOUBLE = Format(53, -1022, 1023)
+SINGLE = Format(24, -126, 127)
+HALF = Format(11, -14, 15)
+BRAIN = Format(8, -126, 127)
+# TF32 keeps 11 bits, but tensor cores may truncate to them, which costs one more.
+TRUNCATED_TF32 = Format(10, -126, 127)
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    storage: Format  # inputs, and the result of each step
+    accumulator: Format  # the partial sums of a long sum
+    multiplicand: Format  # the operands of a matrix product
+    flushes: bool = False  # subnormal inputs and results may become zero
+
+    @property
+    def underflow(self) -> float:
+        """The absolute error of one rounding near zero."""
+        return self.storage.min_normal if self.flushes else self.storage.min_subnormal
+
+    def flushing(self) -> "Profile":
+        return self if self.flushes else replace(self, name=f"{self.name}+ftz", flushes=True)
+
+    def for_doubles(self) -> "Profile":
+        return replace(self, storage=DOUBLE, accumulator=DOUBLE, multiplicand=DOUBLE)
+
+
+FLOAT32 = Profile("float32", SINGLE, SINGLE, SINGLE)
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        FLOAT32,
+        Profile("tf32", SINGLE, SINGLE, TRUNCATED_TF32),
+        Profile("float16", HALF, SINGLE, HALF),
+        Profile("float16-sums", HALF, HALF, HALF),
+        Profile("bfloat16", BRAIN, SINGLE, BRAIN),
+    )
+}
+_MODIFIERS = {"ftz": Profile.flushing}
+
+
+def parse_profile(text: str) -> Profile:
+    """Read a name such as `tf32`, `ftz` or `float16+ftz`."""
+    first, *modifiers = text.split("+")
+    if first in _MODIFIERS:
+        first, modifiers = FLOAT32.name, [first, *modifiers]
+    if first not in PROFILES or not set(modifiers) <= set(_MODIFIERS):
+        raise InputError(
+            f"unknown profile {text!r}: give one of {', '.join(PROFILES)}, "
+            f"then any of {', '.join('+' + name for name in _MODIFIERS)}"
+        )
+    profile = PROFILES[first]
+    for modifier in modifiers:
+        profile = _MODIFIERS[modifier](profile)
+    return profile

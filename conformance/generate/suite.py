@@ -1,0 +1,112 @@
+"""Suite files. Each `[[cases]]` table stands for every combination of the values that it lists."""
+
+import hashlib
+import inspect
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from conformance.dialects import DialectName
+from conformance.documents import read_toml
+from conformance.errors import InputError
+from conformance.generate.case import Case
+from conformance.ops import OPS, Op
+from conformance.ops.spec import Size
+
+MAX_CASES = 100_000
+LEFT_OUT = "default"
+
+
+class _Suite(msgspec.Struct, forbid_unknown_fields=True):
+    cases: list[dict[str, Any]]
+    format: Literal[1] = 1
+
+
+def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[Case]:
+    """The built-in cases, then those of the user's suite files and folders."""
+    built_in = Path(str(files("conformance.cases")))
+    cases: dict[str, Case] = {}
+    for root in (built_in, *paths):
+        for path in _suite_files(root):
+            for op, settings in _read_suite(path):
+                has_golden = root is built_in and seed is None and OPS[op].source is not None
+                case = Case(op, settings, seed, has_golden)
+                cases.setdefault(case.id, case)
+                if len(cases) > MAX_CASES:
+                    raise InputError(f"{path}: past the limit of {MAX_CASES:,} cases")
+    return list(cases.values())
+
+
+def _suite_files(root: Path) -> list[Path]:
+    found = sorted(root.glob("*.toml")) if root.is_dir() else [root]
+    if not found:
+        raise InputError(f"{root}: holds no suite")
+    return found
+
+
+def _read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, table in enumerate(read_toml(path, _Suite).cases, start=1):
+        try:
+            if "op" not in table:
+                raise InputError("`op` is missing")
+            names = _axis("op", table.pop("op"), str)
+            pick = _convert("pick", table.pop("pick", MAX_CASES), Size)
+            for name in names:
+                if name not in OPS:
+                    raise InputError(f"unknown op {name!r}; the ops are {', '.join(sorted(OPS))}")
+                yield from ((name, settings) for settings in _picked(_combinations(OPS[name], table), pick))
+        except InputError as error:
+            raise InputError(f"{path}: [[cases]] table {number}: {error}") from error
+
+
+def _combinations(op: Op, table: dict[str, Any]) -> list[dict[str, Any]]:
+    keywords = op.draw_keywords | op.options
+    types = {name: keyword.annotation for name, keyword in keywords.items()}
+    if op.source == "darknet":
+        types |= {"dialect": DialectName, "built_for": tuple[Size, Size]}
+    if unknown := [name for name in table if name not in types]:
+        raise InputError(f"{op.name} has no setting `{unknown[0]}`; it has {', '.join(types)}")
+    axes = {name: _axis(name, values, types[name]) for name, values in table.items()}
+    for name, keyword in keywords.items():
+        required = keyword.default is inspect.Parameter.empty and name != "dialect"
+        if required and LEFT_OUT in axes.get(name, [LEFT_OUT]):
+            raise InputError(f"{op.name} needs `{name}`")
+    if math.prod(map(len, axes.values())) > MAX_CASES:
+        raise InputError(f"past the limit of {MAX_CASES:,} cases")
+    return [
+        {name: value for name, value in zip(axes, values, strict=True) if value != LEFT_OUT}
+        for values in itertools.product(*axes.values())
+    ]
+
+
+def _axis(name: str, values: Any, kind: Any) -> list[Any]:
+    """A list gives alternatives, unless it is itself one value, as a shape is."""
+    if values == []:
+        raise InputError(f"`{name}` lists no value")
+    if isinstance(values, list):
+        try:
+            return [msgspec.convert(values, kind)]
+        except msgspec.ValidationError:
+            return [_convert(name, value, kind) if value != LEFT_OUT else value for value in values]
+    return _axis(name, [values], kind) if values == LEFT_OUT else [_convert(name, values, kind)]
+
+
+def _convert(name: str, value: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"`{name}` = {value!r}: {error}") from error
+
+
+def _picked(combinations: list[dict[str, Any]], count: int) -> list[dict[str, Any]]:
+    """Choose by hash, so that adding a value to an axis keeps most of the earlier choice."""
+    if len(combinations) <= count:
+        return combinations
+    return sorted(combinations, key=lambda one: hashlib.sha256(repr(sorted(one.items())).encode()).digest())[
+        :count
+    ]

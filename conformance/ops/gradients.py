@@ -1,0 +1,37 @@
+"""What darknet's backward ops share: a delta comes in, and adds to the previous layer's."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from conformance.bounds import Bounded
+from conformance.ops.call import Call
+from conformance.ops.draw import Draw, companion
+from conformance.ops.spec import OPS
+
+
+def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
+    """Draw the forward op's tensors and a `delta`; under the setting `onto`, a `previous_delta` too."""
+    op = OPS[forward.__name__]
+
+    def draw_with_delta(draw: Draw, *, onto: bool, **settings: Any) -> Mapping[str, Any]:
+        tensors = dict(op.draw(draw, **{name: settings[name] for name in op.draw_keywords}))
+        given = {name: value for name, value in (settings | tensors).items() if name in op.keywords}
+        output, *_ = Call(op.name, op.positional(tensors), given, settings["dialect"]).expect().values()
+        pattern = companion(settings.get("values", "normal"))
+        tensors["delta"] = draw.values(pattern, output.value.shape)
+        if onto:
+            tensors["previous_delta"] = draw.values(pattern, op.positional(tensors)[0].shape)
+        return tensors
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    keywords = op.options | op.draw_keywords
+    keywords["dialect"] = inspect.Parameter("dialect", keyword)
+    keywords["onto"] = inspect.Parameter("onto", keyword, default=False, annotation=bool)
+    first = inspect.Parameter("draw", inspect.Parameter.POSITIONAL_ONLY)
+    draw_with_delta.__signature__ = inspect.Signature([first, *keywords.values()])  # type: ignore[attr-defined]
+    return draw_with_delta
+
+
+def onto(previous_delta: Bounded | None, gradient: Bounded) -> Bounded:
+    return gradient if previous_delta is None else previous_delta + gradient
