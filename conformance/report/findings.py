@@ -1,0 +1,112 @@
+"""From rows to what a reader wants: repeats folded, and one finding for each cause."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from conformance.compare.results import REFERENCE, Results, Row
+
+GOLDEN_PREFIX = "golden:"
+
+Kind = Literal["fail", "error", "disputed", "known", "precision", "unspecified", "skip"]
+
+
+def _is_disputed(row: Row) -> bool:
+    return 0 < row.wrong <= row.disputed
+
+
+# In the order of the reports. A row can be of several kinds: a pass with unspecified elements and a warning.
+_BELONGS: Mapping[Kind, Callable[[Row], bool]] = {
+    "fail": lambda row: row.status == "fail",
+    "error": lambda row: row.status == "error",
+    "known": lambda row: row.status == "known",
+    "precision": lambda row: bool(row.warning),
+    "unspecified": lambda row: row.status == "unspecified" or row.unspecified > 0,
+    "skip": lambda row: row.status == "skip",
+}
+KINDS: tuple[Kind, ...] = ("fail", "error", "disputed", "known", "precision", "unspecified", "skip")
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """One output of one case from one backend."""
+
+    row: Row
+    repeats: list[str] = field(default_factory=list)  # whatever else it shows against
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    backend: str
+    op: str
+    reason: str
+    occurrences: list[Occurrence]  # the most telling first
+
+    @property
+    def example(self) -> Row:
+        return self.occurrences[0].row
+
+    @property
+    def cases(self) -> set[str]:
+        return {occurrence.row.case for occurrence in self.occurrences}
+
+
+def find(results: Results) -> list[Finding]:
+    """By kind, then the commonest first; in a network, the earliest layer first."""
+    groups: defaultdict[tuple[Kind, str, str, str], list[Occurrence]] = defaultdict(list)
+    for kind, belongs in _BELONGS.items():
+        for occurrence in _folded(filter(belongs, results.rows)):
+            row = occurrence.row
+            shown_as = "disputed" if kind == "fail" and _is_disputed(row) else kind
+            groups[shown_as, row.backend, row.op, _reason(kind, row)].append(occurrence)
+
+    by_layer = is_network(results)
+    order = _layer_order if by_layer else _worst_first
+    findings = [Finding(*key, sorted(group, key=order)) for key, group in groups.items()]
+    findings.sort(key=lambda found: order(found.occurrences[0]) if by_layer else (-len(found.occurrences),))
+    return sorted(findings, key=lambda found: KINDS.index(found.kind))
+
+
+def is_network(results: Results) -> bool:
+    """Whether the rows are the layers of one network: one case, its outputs numbered."""
+    has_layers = any(row.output.isdecimal() for row in results.rows)
+    return has_layers and len({row.case for row in results.rows}) == 1
+
+
+def _folded(rows: Iterable[Row]) -> list[Occurrence]:
+    """A wrong output also differs from the goldens and from every right backend: keep it once."""
+    kept: dict[tuple[str, str, str], Occurrence] = {}
+    for row in sorted(rows, key=_authority):
+        if own := kept.get((row.case, row.output, row.backend)):
+            own.repeats.append(row.against)
+        elif other := kept.get((row.case, row.output, row.against)):
+            other.repeats.append(row.backend)
+        else:
+            kept[row.case, row.output, row.backend] = Occurrence(row)
+    return list(kept.values())
+
+
+def _authority(row: Row) -> tuple[bool, bool]:
+    return row.against != REFERENCE, not row.against.startswith(GOLDEN_PREFIX)
+
+
+def _reason(kind: Kind, row: Row) -> str:
+    if kind == "precision":
+        return row.warning
+    if kind == "unspecified" and row.status != "unspecified":
+        return ""  # the diagnosis is about the row's other elements
+    return row.diagnosis
+
+
+def _worst_first(occurrence: Occurrence) -> tuple[float, ...]:
+    row = occurrence.row
+    excess = 0 if math.isnan(row.max_error_over_bound) else row.max_error_over_bound
+    return -excess, row.elements
+
+
+def _layer_order(occurrence: Occurrence) -> tuple[float, ...]:
+    output = occurrence.row.output
+    return (int(output) if output.isdecimal() else -1,)

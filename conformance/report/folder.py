@@ -1,0 +1,37 @@
+"""The six files of `--out`."""
+
+from pathlib import Path
+
+from conformance.compare.results import Results
+from conformance.files import write_atomically
+from conformance.report.html_report import write_html
+from conformance.report.json_report import results_json
+from conformance.report.junit import junit_xml
+from conformance.report.spreadsheet import write_csv
+from conformance.report.tolerances import tolerance_table
+
+REPORT_FILES = (
+    "report.html",
+    "results.csv",
+    "discrepancies.csv",
+    "tolerances.csv",
+    "results.json",
+    "junit.xml",
+)
+
+
+def clear_reports(folder: Path) -> None:
+    """Call before a run starts, so that an interrupted one leaves no report that looks like its own."""
+    for name in REPORT_FILES:
+        (folder / name).unlink(missing_ok=True)
+
+
+def write_reports(results: Results, folder: Path) -> None:
+    table = results.table
+    tolerances = tolerance_table(results)
+    write_csv(table, folder / "results.csv")
+    write_csv(table[table["status"].isin(["fail", "error", "known"])], folder / "discrepancies.csv")
+    write_csv(tolerances, folder / "tolerances.csv")
+    write_atomically(folder / "results.json", results_json(results) + "\n")
+    write_atomically(folder / "junit.xml", junit_xml(results))
+    write_html(results, tolerances, folder / "report.html")

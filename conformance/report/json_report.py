@@ -1,0 +1,56 @@
+"""`results.json`: the whole run for other programs, in strict JSON."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from conformance.compare.results import COLUMNS, Element, Results
+from conformance.report.spreadsheet import map_text
+from conformance.report.text import printable
+from conformance.report.verdict import verdict_of
+
+FORMAT_VERSION = 1
+
+
+def results_json(results: Results) -> str:
+    verdict = verdict_of(results)
+    # msgspec writes NaN, a measurement that was not taken, as null. It would do the same to infinity.
+    table = map_text(results.table, printable)
+    columns = [["inf" if cell == math.inf else cell for cell in table[name].tolist()] for name in COLUMNS]
+    rows = [dict(zip(COLUMNS, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    for record, row in zip(rows, results.rows, strict=True):
+        if row.evidence:
+            record["shape"] = [int(size) for size in row.evidence.shape]
+            record["worst"] = [_element(element) for element in row.evidence.worst]
+    document = {
+        "version": FORMAT_VERSION,
+        "command": printable(results.command),
+        "conforms": verdict.conforms,
+        "cases": verdict.cases,
+        "counts": verdict.counts,
+        "unspecified_elements": verdict.unspecified_elements,
+        "participants": [
+            {name: printable(text) for name, text in asdict(participant).items()}
+            for participant in results.participants
+        ],
+        "notes": [printable(note) for note in results.notes],
+        "warnings": [printable(warning) for warning in results.warnings],
+        "rows": rows,
+    }
+    return msgspec.json.encode(document).decode()
+
+
+def _element(element: Element) -> dict[str, Any]:
+    return {
+        "index": [int(position) for position in element.index],
+        "got": _number(element.got),
+        "expected": _number(element.expected),
+        "bound": _number(element.bound),
+        "location": element.location and [_number(coordinate) for coordinate in element.location],
+    }
+
+
+def _number(value: float) -> float | str:
+    return float(value) if math.isfinite(value) else str(float(value))

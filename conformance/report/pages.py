@@ -1,0 +1,36 @@
+"""What all HTML pages share: `templates/base.html`, its style, and escaping."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from conformance.files import write_atomically
+from conformance.report.text import counted, figure, printable
+
+
+def _inline(name: str) -> Markup:
+    """A style sheet or script from `templates/`, so that the page is one file."""
+    return Markup((files("conformance.report") / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _finalize(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+ENVIRONMENT = Environment(
+    loader=PackageLoader("conformance.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_finalize,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+ENVIRONMENT.globals["inline"] = _inline
+ENVIRONMENT.filters.update(counted=counted, figure=figure, thousands="{:,}".format)
+ENVIRONMENT.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+
+
+def write_page(template: str, path: Path, **context: object) -> None:
+    write_atomically(path, ENVIRONMENT.get_template(template).render(context))

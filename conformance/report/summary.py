@@ -1,0 +1,113 @@
+"""The short summary of a run, for the terminal and for the job's page in GitHub Actions."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.text import Text
+
+from conformance.compare.results import REFERENCE, Element, Results, Row
+from conformance.report.findings import Finding, find, is_network
+from conformance.report.text import (
+    counted,
+    got_and_expected,
+    index_text,
+    location_text,
+    printable,
+    shortened,
+)
+from conformance.report.verdict import verdict_of
+
+MAX_FAILURES = 8
+MAX_REASONS = 5
+
+
+class Line(NamedTuple):
+    """Users' text never starts a line, where Markdown or a CI runner could take it for a command."""
+
+    label: str
+    text: str = ""
+    style: str = ""
+
+
+def print_summary(results: Results, folder: Path | None = None) -> None:
+    verdict = verdict_of(results)
+    lines = list(_body(results))
+    console = Console(soft_wrap=True)  # a command broken over two lines could not be copied
+    ending = [Line("report:", str(folder / "report.html"), "dim")] if folder else []
+    style = "bold green" if verdict.conforms else "bold red"
+    for line in [*lines, *ending, Line(f"{verdict.headline}.", verdict.tally, style)]:
+        text = printable(line.text).encode(console.encoding, "backslashreplace").decode(console.encoding)
+        console.print(Text.assemble((line.label, line.style), f" {text}" if text else ""))
+
+    if job_page := os.environ.get("GITHUB_STEP_SUMMARY"):
+        body = "\n".join(f"{line.label} {printable(line.text)}".rstrip() for line in lines).strip()
+        with Path(job_page).open("a", encoding="utf-8") as file:
+            file.write(f"### conformance: {verdict.headline}\n\n{verdict.tally}\n\n")
+            file.write(f"```text\n{body}\n```\n\n" if body else "")
+
+
+def detail_lines(row: Row) -> Iterator[str]:
+    """Where a row is wrong, why, and how to see it again."""
+    if row.wrong:
+        extent = f"{row.wrong:,} of {counted(row.elements, 'element')}"
+        worst = row.evidence.worst if row.evidence else ()
+        yield f"{extent}; {_describe(worst[0])}" if worst else extent
+    if reason := shortened(row.diagnosis):
+        yield reason if reason.startswith("matches") else f"cause: {reason}"
+    if row.rerun:
+        yield f"rerun: {row.rerun}"
+
+
+def _describe(element: Element) -> str:
+    got, expected = got_and_expected(element)
+    place = index_text(element) + (f", grid {location_text(element)}" if element.location else "")
+    bound = f"within {element.bound:.3g}" if element.bound else "exactly"
+    return f"worst at {place}: got {got}, expected {expected} ({bound})"
+
+
+def _body(results: Results) -> Iterator[Line]:
+    findings = find(results)
+    failures = [found for found in findings if found.kind in ("fail", "error", "disputed")]
+    unit = "layer" if is_network(results) else "output"
+    for failure in failures[:MAX_FAILURES]:
+        yield from _failure(failure, unit)
+    if rest := failures[MAX_FAILURES:]:
+        outputs = sum(len(found.occurrences) for found in rest)
+        yield Line("...", f"and {counted(len(rest), 'more cause')}, in {counted(outputs, unit)}")
+        yield Line("")
+    yield from _reasons("skipped:", [found for found in findings if found.kind == "skip"])
+    yield from _reasons("precision:", [found for found in findings if found.kind == "precision"])
+    yield from (Line("warning:", warning, "yellow") for warning in results.warnings)
+    yield from (Line("note:", note, "dim") for note in results.notes)
+
+
+def _failure(finding: Finding, unit: str) -> Iterator[Line]:
+    row = finding.example
+    subject = f"{row.case}  {row.backend}"
+    if row.against != REFERENCE:
+        subject += f" against {row.against}"
+    if row.output:
+        subject += f"  (layer {row.output}, {row.op})" if unit == "layer" else f"  ({row.output})"
+    yield Line(row.status.upper(), subject, "bold red")
+    if finding.kind == "disputed":
+        yield Line(" ", "only at disputed points: upstream defines them, but other runtimes differ there")
+    yield from (Line(" ", text) for text in detail_lines(row))
+    if others := len(finding.occurrences) - 1:
+        yield Line(" ", f"and {counted(others, f'more {unit}')} of {row.op} like it")
+    yield Line("")
+
+
+def _reasons(label: str, findings: Sequence[Finding]) -> Iterator[Line]:
+    groups: defaultdict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[finding.backend, finding.reason].append(finding)
+    for (backend, reason), group in list(groups.items())[:MAX_REASONS]:
+        cases = counted(len({case for found in group for case in found.cases}), "case")
+        ops = group[0].op if len(group) == 1 else counted(len(group), "op")
+        yield Line(label, f"{backend}, {cases} of {ops}: {shortened(reason) or 'no reason given'}", "yellow")
+    if len(groups) > MAX_REASONS:
+        yield Line(label, f"and {counted(len(groups) - MAX_REASONS, 'more reason')}", "yellow")

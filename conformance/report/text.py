@@ -1,0 +1,47 @@
+"""Users' text and numbers, as every report words them."""
+
+import math
+
+from conformance.compare.results import Element
+
+MAX_REASON_CHARACTERS = 600
+
+
+def printable(text: str) -> str:
+    """One line, with control characters, terminal escapes and lone surrogates spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(
+        character if character.isprintable() else character.encode("unicode_escape").decode()
+        for character in text
+    )
+
+
+def shortened(reason: str) -> str:
+    return reason if len(reason) <= MAX_REASON_CHARACTERS else reason[:MAX_REASON_CHARACTERS] + "..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def figure(value: float) -> str:
+    """A measurement to three digits; NaN stands for one that was not taken."""
+    return "–" if math.isnan(value) else f"{value:.3g}"
+
+
+def got_and_expected(element: Element) -> tuple[str, str]:
+    """Both values, with as many digits as it takes to show how they differ."""
+    size, error = abs(element.expected), abs(element.got - element.expected)
+    shared_digits = math.ceil(math.log10(size) - math.log10(error)) if 0 < error < size < math.inf else 0
+    digits = min(max(shared_digits + 2, 6), 17)
+    return f"{element.got:.{digits}g}", f"{element.expected:.{digits}g}"
+
+
+def index_text(element: Element) -> str:
+    return f"[{', '.join(map(str, element.index))}]"
+
+
+def location_text(element: Element) -> str:
+    # Nine digits tell a float32 coordinate at the edge from its neighbours.
+    return "({:.9g}, {:.9g})".format(*element.location) if element.location else ""

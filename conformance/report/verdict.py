@@ -1,0 +1,47 @@
+"""The verdict of a run, worded once for every report."""
+
+from dataclasses import dataclass
+
+from conformance.compare.results import STATUSES, Results, Status
+from conformance.report.text import counted
+
+
+@dataclass(frozen=True)
+class Verdict:
+    conforms: bool
+    headline: str
+    cases: int
+    comparisons: int
+    counts: dict[Status, int]
+    unspecified_elements: int
+
+    @property
+    def tally(self) -> str:
+        counts = self.counts
+        return (
+            f"{counted(self.cases, 'case')}, {counted(self.comparisons, 'comparison')}: "
+            f"{counts['pass']:,} passed, {counts['fail']:,} failed, {counted(counts['error'], 'error')}, "
+            f"{counts['skip']:,} skipped, {counts['known']:,} known, {counts['unspecified']:,} unspecified "
+            f"({counted(self.unspecified_elements, 'unspecified element')} in all)"
+        )
+
+
+def verdict_of(results: Results) -> Verdict:
+    counts = results.counts
+    compared = counts["skip"] < len(results.rows)
+    if not compared:
+        headline = "Nothing was compared"
+    elif results.conforms:
+        headline = "Conforms"
+    elif counts["fail"] or counts["error"]:
+        headline = "Does not conform"
+    else:
+        headline = "Does not conform under --no-skips"
+    return Verdict(
+        conforms=compared and results.conforms,
+        headline=headline,
+        cases=len({row.case for row in results.rows}),
+        comparisons=len(results.rows),
+        counts={status: counts[status] for status in STATUSES},
+        unspecified_elements=int(sum(row.unspecified for row in results.rows)),
+    )
