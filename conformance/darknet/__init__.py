@@ -1,1 +1,16 @@
-"""Darknet's files: the cfg parser, the layer graph and `.weights`."""
+"""darknet's files. The cfg parser needs no NumPy, so `weights` is imported on its own."""
+
+from conformance.darknet.network import NETWORK_INPUT, CfgWarning, Layer, Network, Tensor
+from conformance.darknet.parser import parse_network, read_network
+from conformance.darknet.resize import resize_network
+
+__all__ = [
+    "NETWORK_INPUT",
+    "CfgWarning",
+    "Layer",
+    "Network",
+    "Tensor",
+    "parse_network",
+    "read_network",
+    "resize_network",
+]

@@ -1,0 +1,22 @@
+"""`conformance cfg`: a cfg's layers, shapes and warnings."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def cfg(
+    path: Annotated[Path, typer.Argument(metavar="CFG", help="A darknet .cfg file.")],
+    dialect: Annotated[
+        str | None,
+        typer.Option(metavar="D", help="pjreddie, pjreddie-gpu or alexeyab. By default the cfg decides."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """Show a darknet cfg's layers and shapes, and warn where darknet would misread it or crash."""
+    from conformance.darknet import read_network
+    from conformance.darknet.listing import network_json, network_table
+
+    network = read_network(path, dialect)
+    print(network_json(network) if as_json else network_table(network))
