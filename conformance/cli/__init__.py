@@ -8,9 +8,11 @@ from typing import NoReturn
 
 import typer
 
+from conformance.cli.cfg import cfg
 from conformance.errors import InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(cfg)
 
 
 @app.callback()

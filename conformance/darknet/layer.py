@@ -33,7 +33,7 @@ def build_layer(site: Site) -> Layer:
         parameters=plan.parameters,
         tensors=tensors,
         decoding=plan.decoding,
-        refusal=plan.refusal,
+        refusal=plan.refusal or _refusal_of_random_weights(site, plan, tensors),
         share_index=plan.share_index,
         flipped=cfg.flag("flipped"),
         truth=cfg.flag("truth"),
@@ -60,10 +60,7 @@ def _check_sizes(site: Site, plan: Plan) -> None:
 def _loaded_tensors(site: Site, plan: Plan) -> tuple[Tensor, ...]:
     cfg = site.cfg
     tensors = plan.parameters
-    if plan.share_index is not None or not tensors:
-        return ()
-    if cfg.flag("dontload"):
-        cfg.warn("dontload leaves this layer's weights as darknet initialises them, at random", "dontload")
+    if plan.share_index is not None or cfg.flag("dontload"):
         return ()
     # The flag does not reach a [batchnorm], nor a recurrent layer's sublayers, whose names have a prefix.
     if cfg.flag("dontloadscales") and cfg.section.name != "batchnorm":
@@ -75,7 +72,6 @@ def _loaded_tensors(site: Site, plan: Plan) -> tuple[Tensor, ...]:
         return tensors
     if loaded > filters:
         raise cfg.error(f"numload={loaded} is more than its {filters} filters", "numload")
-    cfg.warn(f"numload leaves {filters - loaded} filters as darknet initialises them, at random", "numload")
     return tuple(_first_filters(tensor, _FILTER_AXIS[cfg.section.name], loaded) for tensor in tensors)
 
 
@@ -83,3 +79,14 @@ def _first_filters(tensor: Tensor, weights_axis: int, filters: int) -> Tensor:
     shape = list(tensor.shape)
     shape[weights_axis if tensor.name == "weights" else 0] = filters
     return Tensor(tensor.name, tuple(shape))
+
+
+def _refusal_of_random_weights(site: Site, plan: Plan, loaded: tuple[Tensor, ...]) -> str | None:
+    if plan.share_index is not None:
+        return None
+    unloaded = set(plan.parameters) - set(loaded)
+    # A shortcut's weights start at 1.
+    if site.cfg.section.name == "shortcut" or not any(name.endswith("weights") for name, _ in unloaded):
+        return None
+    key = "dontload" if site.cfg.flag("dontload") else "numload"
+    return site.undefined(f"{key} leaves weights of this layer at darknet's random initial values", key)
