@@ -26,7 +26,8 @@ _BELONGS: Mapping[Kind, Callable[[Row], bool]] = {
     "unspecified": lambda row: row.status == "unspecified" or row.unspecified > 0,
     "skip": lambda row: row.status == "skip",
 }
-KINDS: tuple[Kind, ...] = ("fail", "error", "disputed", "known", "precision", "unspecified", "skip")
+FAILING: tuple[Kind, ...] = ("fail", "error", "disputed")
+KINDS: tuple[Kind, ...] = (*FAILING, "known", "precision", "unspecified", "skip")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from conformance.files import write_atomically
@@ -30,6 +31,11 @@ ENVIRONMENT = Environment(
 ENVIRONMENT.globals["inline"] = _inline
 ENVIRONMENT.filters.update(counted=counted, figure=figure, thousands="{:,}".format)
 ENVIRONMENT.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+
+
+def embedded_size(value: object) -> int:
+    """The bytes that `value | tojson` adds to a page, with a comma after it."""
+    return len(htmlsafe_json_dumps(value, **ENVIRONMENT.policies["json.dumps_kwargs"])) + 1
 
 
 def write_page(template: str, path: Path, **context: object) -> None:

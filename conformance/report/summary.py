@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from conformance.compare.results import REFERENCE, Element, Results, Row
-from conformance.report.findings import Finding, find, is_network
+from conformance.report.findings import FAILING, Finding, find, is_network
 from conformance.report.text import (
     counted,
     got_and_expected,
@@ -71,7 +71,7 @@ def _describe(element: Element) -> str:
 
 def _body(results: Results) -> Iterator[Line]:
     findings = find(results)
-    failures = [found for found in findings if found.kind in ("fail", "error", "disputed")]
+    failures = [found for found in findings if found.kind in FAILING]
     unit = "layer" if is_network(results) else "output"
     for failure in failures[:MAX_FAILURES]:
         yield from _failure(failure, unit)
