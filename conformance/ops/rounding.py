@@ -4,9 +4,9 @@ No library's cast takes part, since those are what is being tested.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -21,10 +21,18 @@ Rounding = Literal["ieee", "tensorrt"]
 class Layout:
     """A format's fields. A *code* is a value's bits without the sign, so codes sort as magnitudes do."""
 
-    dtype: np.dtype[Any]
+    name: str
     fraction_bits: int
 
-    @property
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if self.name == "bfloat16":
+            import ml_dtypes  # only when needed: importing it takes over a second
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(self.name)
+
+    @cached_property
     def unsigned(self) -> np.dtype[Any]:
         return np.dtype(f"u{self.dtype.itemsize}")
 
@@ -60,16 +68,16 @@ class Layout:
         return field - self.bias, codes - ((field - 1) << self.fraction_bits)
 
 
-FLOAT16 = Layout(np.dtype(np.float16), 10)
-BFLOAT16 = Layout(np.dtype(ml_dtypes.bfloat16), 7)
-FLOAT32 = Layout(np.dtype(np.float32), 23)
-FLOAT64 = Layout(np.dtype(np.float64), 52)
-LAYOUTS = {layout.dtype: layout for layout in (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)}
+FLOAT16 = Layout("float16", 10)
+BFLOAT16 = Layout("bfloat16", 7)
+FLOAT32 = Layout("float32", 23)
+FLOAT64 = Layout("float64", 52)
+LAYOUTS = {layout.name: layout for layout in (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)}
 
 
 def narrow(x: Array, target: Layout, rounding: Rounding = "ieee") -> Array:
     """Round once, to the nearest value of a format with fewer bits."""
-    source = LAYOUTS[x.dtype]
+    source = LAYOUTS[x.dtype.name]
     codes = source.codes(x)
     exponent, significand = source.split(codes)
     field = exponent + target.bias
@@ -90,7 +98,7 @@ def narrow(x: Array, target: Layout, rounding: Rounding = "ieee") -> Array:
 
 def widen(x: Array, target: Layout = FLOAT32) -> Array:
     """The same values in a format that holds them all."""
-    source = LAYOUTS[x.dtype]
+    source = LAYOUTS[x.dtype.name]
     codes = source.codes(x)
     exponent, significand = source.split(codes)
     field = exponent + target.bias

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 
@@ -56,7 +55,7 @@ def _keep_to_plain_float32() -> None:
 def _to_torch(value: Any, device: torch.device) -> Any:
     if not isinstance(value, np.ndarray):
         return value
-    if value.dtype == ml_dtypes.bfloat16:
+    if value.dtype.name == "bfloat16":
         return torch.from_numpy(value.view(np.int16)).view(torch.bfloat16).to(device)
     return torch.from_numpy(value).to(device)
 
@@ -64,5 +63,7 @@ def _to_torch(value: Any, device: torch.device) -> Any:
 def _to_numpy(tensor: torch.Tensor) -> Array:
     tensor = tensor.detach().cpu()
     if tensor.dtype == torch.bfloat16:
+        import ml_dtypes  # only when needed: importing it takes over a second
+
         return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
     return tensor.numpy()
