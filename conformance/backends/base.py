@@ -4,7 +4,7 @@ import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,8 @@ class Backend:
     version: str = ""
     device: str = "CPU"
     profile: Profile = FLOAT32
+    # By op: what a golden's provenance must add, such as a patch without which the program crashes.
+    remarks: Mapping[str, str] = field(default_factory=dict)
 
 
 def functions_in(package: str) -> dict[str, Callable[..., Any]]:

@@ -153,10 +153,14 @@ class Bounded:
         return self.approximated(1 / self.value, carried, _RECIPROCAL_ULPS)
 
     def sum(self, axis: int | tuple[int, ...] | None = None, *, keepdims: bool = False) -> "Bounded":
-        total = self.moved(lambda array: np.asarray(array.sum(axis=axis, keepdims=keepdims)))
-        terms = self.terms * max(self.value.size // max(total.value.size, 1), 1)
-        growth = self.profile.accumulator.growth(terms - self.terms)
-        return replace(total, terms=terms).rounded(growth * (total.magnitude + total.radius), roundings=terms)
+        addends = self.value.size if axis is None else int(np.prod(np.take(self.shape, axis)))
+        return self.summed(lambda array: np.asarray(array.sum(axis=axis, keepdims=keepdims)), addends)
+
+    def summed(self, add_up: Callable[[Floats], Floats], addends: int) -> "Bounded":
+        """Apply a function that adds up at most that many elements for each output."""
+        total = replace(self.moved(add_up), terms=self.terms * max(addends, 1))
+        growth = self.profile.accumulator.growth(total.terms - self.terms)
+        return total.rounded(growth * (total.magnitude + total.radius), roundings=total.terms)
 
     def may_cross(self, threshold: ArrayLike) -> Mask:
         """Where rounding could put the element on either side of `threshold`."""

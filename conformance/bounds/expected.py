@@ -19,8 +19,9 @@ class OneOf:
 
     options: tuple[Bounded, ...]
 
-    def map(self, step: Callable[[Bounded], Bounded]) -> "OneOf":
-        return OneOf(tuple(step(option) for option in self.options))
+    def map(self, step: Callable[[Bounded], "Bounded | OneOf"]) -> "OneOf":
+        results = (step(option) for option in self.options)
+        return OneOf(tuple(one for result in results for one in getattr(result, "options", (result,))))
 
     def hull(self) -> Bounded:
         """One interval around all options, for a jump inside a sum, where the sides multiply."""
@@ -61,6 +62,19 @@ class Expected:
         with np.errstate(invalid="ignore"):
             value = array.astype(np.float64)
         return cls(value, np.broadcast_to(0.0, array.shape), array.dtype, signed_zero=True)
+
+    def moved(self, move: Callable[[Array], Array]) -> "Expected":
+        """Reshape or slice all that is kept per element, but for the locations."""
+        return Expected(
+            move(self.value),
+            move(self.bound),
+            self.dtype,
+            tuple((move(value), move(bound)) for value, bound in self.alternatives),
+            None if self.magnitude is None else move(self.magnitude),
+            self.terms,
+            self.signed_zero,
+            None if self.disputed is None else move(self.disputed),
+        )
 
     def rounded(self) -> Array:
         """The reference's answer in the case's own type."""

@@ -9,10 +9,17 @@ from typing import NoReturn
 import typer
 
 from conformance.cli.cfg import cfg
+from conformance.cli.record import record
+from conformance.cli.run import run
 from conformance.errors import InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(cfg)
+for _command in (
+    run,
+    cfg,
+    record,
+):
+    app.command()(_command)
 
 
 @app.callback()

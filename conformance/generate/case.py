@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from conformance.dialects import DEFAULT_DIALECT
+from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.ops import OPS, Call
 from conformance.ops.draw import Draw
@@ -34,12 +34,15 @@ class Case:
         )
         return "/".join([self.op, *(part or "defaults" for part in words)])
 
+    @property
+    def dialect(self) -> DialectName:
+        return self.settings.get("dialect", DEFAULT_DIALECT)
+
     def call(self) -> Call:
         op = OPS[self.op]
-        dialect = self.settings.get("dialect", DEFAULT_DIALECT)
         options = {name: self.settings[name] for name in op.options if name in self.settings}
         options.pop("dialect", None)
-        known = {**op.resolve(options), **self.settings, "dialect": dialect}
+        known = {**op.resolve(options), **self.settings, "dialect": self.dialect}
         keywords = {name: known.get(name, keyword.default) for name, keyword in op.draw_keywords.items()}
         draw = Draw(self.id if self.seed is None else f"{self.id} {self.seed}")
         try:
@@ -47,7 +50,7 @@ class Case:
         except InputError as error:
             raise InputError(f"{self.id}: {error}") from error
         given = options | {name: value for name, value in drawn.items() if name in op.keywords}
-        return Call(self.op, op.positional(drawn), given, dialect, self.settings.get("built_for"))
+        return Call(self.op, op.positional(drawn), given, self.dialect, self.settings.get("built_for"))
 
 
 def _word(name: str, value: Any) -> str:

@@ -16,14 +16,14 @@ def select(cases: Sequence[Case], expression: str | None) -> list[Case]:
         return list(cases)
     if named := [case for case in cases if case.id == expression]:
         return named
-    matches = _matcher(expression)
-    chosen = [case for case in cases if matches(case.id.lower())]
+    matches = matcher(expression)
+    chosen = [case for case in cases if matches(case.id)]
     if not chosen:
         raise InputError(f"-k {expression!r} matches no case")
     return chosen
 
 
-def _matcher(expression: str) -> Callable[[str], bool]:
+def matcher(expression: str) -> Callable[[str], bool]:
     words = re.findall(r"[()]|[^\s()]+", expression)
     if len(words) > MAX_WORDS:
         raise InputError(f"-k is past the limit of {MAX_WORDS} words")
@@ -35,7 +35,7 @@ def _matcher(expression: str) -> Callable[[str], bool]:
         match node:
             case ast.Name(id=name):
                 part = words[int(name[1:])].lower()
-                return lambda case_id: part in case_id
+                return lambda case_id: part in case_id.lower()
             case ast.UnaryOp(operand=operand):
                 inner = build(operand)
                 return lambda case_id: not inner(case_id)

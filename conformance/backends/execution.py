@@ -1,0 +1,135 @@
+"""Running calls on a backend in worker processes, and saying what came of each."""
+
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+
+from conformance.arrays import Array, Outputs
+from conformance.backends.base import Backend, BackendSpec, Unavailable, WorkerSpoiled
+from conformance.backends.guards import GuardedCall
+from conformance.backends.registry import load_backend
+from conformance.backends.workers import WorkerLost, WorkerSettings, retire_worker, workers
+from conformance.bounds import Profile
+from conformance.ops import Call
+
+LOAD_TIMEOUT = 180
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """What the parent process may know of a backend without loading it."""
+
+    spec: BackendSpec
+    ops: frozenset[str]
+    version: str
+    device: str
+    profile: Profile
+    remarks: Mapping[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["ran", "skip", "error"]
+    outputs: Outputs = field(default_factory=dict)
+    reason: str = ""
+
+
+def probe(spec: BackendSpec, settings: WorkerSettings) -> BackendInfo:
+    """Load the backend in a process of its own. Raises `Unavailable` with the reason."""
+    with workers(WorkerSettings(jobs=1, show_output=settings.show_output)) as pool:
+        try:
+            return pool.result(pool.submit(_describe, spec, timeout=LOAD_TIMEOUT))
+        except WorkerLost as error:
+            raise Unavailable(f"loading it {error}") from error
+
+
+def run_calls(
+    spec: BackendSpec, makers: Sequence[Callable[[], Call]], settings: WorkerSettings
+) -> Iterator[Outcome]:
+    """An outcome for each call, in order. The workers make the calls, so tensors travel one way only."""
+    with workers(settings, prepare=partial(_preload, spec)) as pool:
+        futures = [pool.submit(_attempt, spec, make, timeout=settings.timeout) for make in makers]
+        for future in futures:
+            try:
+                yield pool.result(future)
+            except WorkerLost as error:
+                yield Outcome("error", reason=str(error))
+
+
+@cache
+def loaded(spec: BackendSpec) -> Backend:
+    """This process's one instance of the backend."""
+    try:
+        return load_backend(spec)
+    except Unavailable:
+        raise
+    except (Exception, SystemExit) as error:
+        raise Unavailable(_explain(error, spec)) from None
+
+
+def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
+    """Run one call in this process."""
+    guarded = GuardedCall.of(call)
+    try:
+        returned = backend.run(guarded.call)
+        outputs = {name: _as_array(name, output) for name, output in call.named(returned).items()}
+    except NotImplementedError as error:
+        return Outcome("skip", reason=" ".join(str(error).split()) or "not implemented")
+    except WorkerSpoiled:
+        raise
+    except (Exception, SystemExit) as error:
+        return Outcome("error", reason=_explain(error, spec))
+    if damage := guarded.damage():
+        return Outcome("error", reason=damage)
+    return Outcome("ran", outputs)
+
+
+def _preload(spec: BackendSpec) -> None:
+    try:
+        loaded(spec)
+    except Unavailable:
+        return  # the first task tries again, and reports it
+
+
+def _describe(spec: BackendSpec) -> BackendInfo:
+    backend = loaded(spec)
+    return BackendInfo(spec, backend.ops, backend.version, backend.device, backend.profile, backend.remarks)
+
+
+def _attempt(spec: BackendSpec, make: Callable[[], Call]) -> Outcome:
+    try:
+        return attempt(loaded(spec), spec, make())
+    except Unavailable as error:
+        return Outcome("error", reason=f"did not load again: {error}")
+    except WorkerSpoiled as error:
+        retire_worker(str(error))
+
+
+def _as_array(name: str, output: Any) -> Array:
+    if type(output) is float:
+        return np.asarray(output, np.float32)
+    if not isinstance(output, np.ndarray | np.generic | int):
+        raise TypeError(f"`{name}` is a {type(output).__module__}.{type(output).__name__}, not a NumPy array")
+    array = np.array(output, order="C")  # a copy: the backend may use its buffer again
+    if array.dtype.kind not in "biuf" and array.dtype != ml_dtypes.bfloat16:
+        raise TypeError(f"`{name}` has the type {array.dtype}, which is no real number")
+    return array
+
+
+def _explain(error: BaseException, spec: BackendSpec) -> str:
+    """One line, with the last place in the user's own file that the error passed."""
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == spec.name
+    ]
+    place = f" ({spec.name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}{place}"

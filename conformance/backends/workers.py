@@ -1,0 +1,129 @@
+"""Worker processes in which a crash or a hang costs one task, and leaves a reason."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import pebble
+from threadpoolctl import threadpool_limits
+
+Result = TypeVar("Result")
+_SPOILED_EXIT = 86
+_LAST_WORDS_BYTES = 4096
+
+
+class WorkerLost(Exception):
+    """The task's process died or ran out of time; the message says how."""
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    jobs: int = min(available_cores(), 8)
+    timeout: float = 30  # seconds for one case
+    threads: int = 1  # for each worker's numerical libraries
+    show_output: bool = False  # otherwise what a backend prints is kept only to explain a crash
+
+
+@dataclass(frozen=True)
+class Workers:
+    _pool: pebble.ProcessPool
+    _logs: Path
+
+    def submit(self, task: Callable[..., Result], *arguments: Any, timeout: float | None) -> "Future[Result]":
+        return self._pool.schedule(_start_task, args=[task, *arguments], timeout=timeout)  # type: ignore[arg-type]
+
+    def result(self, future: "Future[Result]") -> Result:
+        try:
+            return future.result()
+        except TimeoutError as error:
+            raise WorkerLost(f"did not finish in {error.args[-1]:g} s") from error
+        except pebble.ProcessExpired as error:
+            raise WorkerLost(_cause_of_death(error.exitcode, self._logs / str(error.pid))) from error
+
+
+@contextmanager
+def workers(settings: WorkerSettings, prepare: Callable[[], object] | None = None) -> Iterator[Workers]:
+    """Fresh processes, each of which calls `prepare` outside any task's time limit."""
+    # Never a plain fork: the caller may hold threads or a CUDA context.
+    context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
+    if os.name == "posix":
+        context.set_forkserver_preload([__name__, "conformance.ops"])
+    with tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch:
+        arguments = [Path(scratch), settings, prepare]
+        pool = pebble.ProcessPool(
+            settings.jobs, initializer=_start_worker, initargs=arguments, context=context
+        )
+        try:
+            yield Workers(pool, Path(scratch))
+        finally:
+            pool.stop()  # type: ignore[no-untyped-call]
+            pool.join()
+
+
+def retire_worker(reason: str) -> NoReturn:
+    """End this worker so that a fresh one takes its place; its task fails with `reason`."""
+    print(" ".join(reason.split()), file=sys.stderr, flush=True)
+    os._exit(_SPOILED_EXIT)
+
+
+_log_descriptor: int | None = None
+
+
+def _start_worker(scratch: Path, settings: WorkerSettings, prepare: Callable[[], object] | None) -> None:
+    global _log_descriptor
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # A worker that crashes cannot clean up, so its temporary files go where the pool will.
+    tempfile.tempdir = str(scratch)
+    if settings.show_output:
+        faulthandler.enable()
+    else:
+        _log_descriptor = os.open(scratch / str(os.getpid()), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(_log_descriptor, 2)
+    os.dup2(2, 1)  # standard output belongs to the command
+    threadpool_limits(settings.threads)
+    os.environ["OMP_NUM_THREADS"] = str(settings.threads)  # for the libraries that load later
+    if prepare:
+        prepare()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _start_task(task: Callable[..., Result], *arguments: Any) -> Result:
+    sys.stdout.flush()
+    if _log_descriptor is not None:
+        os.ftruncate(_log_descriptor, 0)
+    return task(*arguments)
+
+
+def _cause_of_death(exit_code: int, log: Path) -> str:
+    lines = []
+    if log.exists():
+        with log.open("rb") as file:
+            file.seek(max(log.stat().st_size - _LAST_WORDS_BYTES, 0))
+            lines = file.read().decode(errors="replace").strip().splitlines()
+    last_words = lines[-1].strip()[-300:] if lines else ""
+    if exit_code == _SPOILED_EXIT and last_words:
+        return last_words
+    cause = f"exited with code {exit_code}"
+    if -exit_code in set(signal.Signals):
+        cause = f"crashed with {signal.Signals(-exit_code).name} ({signal.strsignal(-exit_code)})"
+    return f"{cause}; last printed: {last_words}" if last_words else cause

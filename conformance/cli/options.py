@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from conformance.dialects import DialectName
+
+Dialect = Annotated[DialectName | None, Option(help="Which darknet the implementation follows.")]
+Library = Annotated[
+    Path | None,
+    Option(help="The shared library for the `darknet` backend, in place of Debian's.", exists=True),
+]
+Profile = Annotated[
+    str | None,
+    Option(
+        help="The arithmetic to hold backends to, such as tf32 or float16+ftz, in place of what they declare."
+    ),
+]
+Jobs = Annotated[
+    int | None, Option("--jobs", "-j", min=1, max=256, help="Worker processes.  [default: the cores]")
+]
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+Strict = Annotated[bool, Option("--strict", help="Fail on warnings of precision.")]
+ShowOutput = Annotated[bool, Option("--show-output", "-s", help="Let through what backends print.")]
+References = Annotated[
+    Path | None, Option(help="A folder of goldens, in place of the built-in one.", file_okay=False)
+]

@@ -1,0 +1,58 @@
+"""From an output and what was expected of it to a row of the results."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from conformance.arrays import Array, Mask
+from conformance.bounds import Expected
+from conformance.compare.evidence import gather_evidence
+from conformance.compare.grade import grade
+from conformance.compare.measure import measure, mismatch, wrong_elements
+from conformance.compare.results import REFERENCE, Row, Status
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The columns that say what was compared."""
+
+    case: str
+    op: str
+    backend: str
+    against: str = REFERENCE
+    output: str = ""
+
+    def row(self, status: Status, reason: str) -> Row:
+        return Row(**vars(self), status=status, diagnosis=reason)
+
+
+def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
+    if problem := mismatch(actual, expected):
+        return heading.row("error", f"`{heading.output}` {problem}")
+    found = measure(actual, expected)
+    if found.wrong:
+        return Row(**vars(heading), status="fail", **vars(found), evidence=gather_evidence(actual, expected))
+    if found.unspecified == found.elements > 0:
+        return Row(
+            **vars(heading), status="unspecified", elements=found.elements, unspecified=found.unspecified
+        )
+    return Row(**vars(heading), status="pass", **vars(found), **vars(grade(actual, expected)))
+
+
+def agreement(own: Expected, other_output: Array, other: Expected) -> Expected:
+    """What agrees with another implementation: within both bounds of it, or across a jump from it."""
+    with np.errstate(invalid="ignore"):
+        value = other_output.astype(np.float64)
+    alternatives: tuple[tuple[Array, Array], ...] = ()
+    if own.alternatives or other.alternatives:
+        stands = ~wrong_elements(other_output, other)
+        sides = ((own.value, own.bound), *own.alternatives)
+        alternatives = tuple(
+            (np.where(stands, side, value), np.where(stands, bound, 0.0)) for side, bound in sides
+        )
+    return replace(own, value=value, bound=own.bound + other.bound, alternatives=alternatives, magnitude=None)
+
+
+def without(defects: Mask, actual: Array, expected: Expected) -> tuple[Array, Expected]:
+    """Leave out the elements at which the other side is itself wrong."""
+    return actual[~defects], expected.moved(lambda array: array[~defects])

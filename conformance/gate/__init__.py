@@ -1,0 +1,1 @@
+"""The main job: cases through backends to a table of verdicts."""

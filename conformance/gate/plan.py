@@ -1,0 +1,52 @@
+"""What a run is asked to do, and the command that asks for it again."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from conformance.backends.base import BackendSpec
+from conformance.backends.registry import DEFAULTS
+from conformance.backends.workers import WorkerSettings
+from conformance.bounds import Profile
+from conformance.dialects import DialectName
+
+
+@dataclass(frozen=True)
+class Plan:
+    backends: Sequence[str] = ()  # none: whichever of the default ones can run
+    selection: str | None = None
+    seed: int | None = None
+    suites: Sequence[Path] = ()
+    baselines: Sequence[Path] = ()
+    references: Path | None = None
+    library: Path | None = None
+    dialect: DialectName | None = None
+    profile: Profile | None = None
+    strict: bool = False
+    no_skips: bool = False
+    workers: WorkerSettings = field(default_factory=WorkerSettings)
+
+    def specs(self) -> list[BackendSpec]:
+        return [
+            BackendSpec(source, self.library, self.dialect, self.profile)
+            for source in self.backends or DEFAULTS
+        ]
+
+    def command(self, backends: Iterable[str], selection: str | None) -> str:
+        options: list[tuple[str, object]] = [
+            *(("-b", backend) for backend in backends),
+            ("-k", selection),
+            ("--seed", self.seed),
+            *(("--cases", path) for path in self.suites),
+            *(("--baseline", path) for path in self.baselines),
+            ("--references", self.references),
+            ("--library", self.library),
+            ("--dialect", self.dialect),
+            ("--profile", self.profile and self.profile.name),
+        ]
+        words = [word for flag, value in options if value is not None for word in (flag, str(value))]
+        flags = [
+            flag for flag, wanted in (("--strict", self.strict), ("--no-skips", self.no_skips)) if wanted
+        ]
+        return shlex.join(["conformance", "run", *words, *flags])

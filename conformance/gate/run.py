@@ -1,0 +1,131 @@
+"""The main job: each backend over its cases, then the comparisons, then the baselines."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from conformance.backends.execution import BackendInfo, run_calls
+from conformance.backends.registry import REFERENCE_BACKEND
+from conformance.backends.workers import WorkerLost, workers
+from conformance.compare.results import REFERENCE, Participant, Results, Row
+from conformance.errors import InputError
+from conformance.gate.baseline import Known, apply_baselines, load_baselines
+from conformance.gate.judge import Entrant, Judgement, judge_case
+from conformance.gate.lineup import line_up
+from conformance.gate.plan import Plan
+from conformance.generate.case import Case
+from conformance.generate.selection import select
+from conformance.generate.suite import load_cases
+from conformance.goldens.sources import built_in_references
+
+Progress = Callable[[str, int, int], None]
+_CASES_PER_TASK = 16
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    pass
+
+
+def run_gate(
+    plan: Plan, progress: Progress = no_progress, on_start: Callable[[], None] | None = None
+) -> Results:
+    """`on_start` is called once the plan has proved sound, so that a mistyped call destroys nothing."""
+    every_case = load_cases(plan.suites, seed=plan.seed)
+    baselines = load_baselines(plan.baselines, {case.id for case in every_case})
+    selected = select(every_case, plan.selection)
+    backends, notes = line_up(plan.specs(), plan.workers, required=bool(plan.backends))
+    if on_start:
+        on_start()
+    entrants: dict[Case, list[Entrant]] = {}
+    for backend in backends:
+        cases = [case for case in selected if case.op in backend.ops]
+        if not cases:
+            notes.append(f"{backend.name} has none of the selected ops")
+        for done, (case, entrant) in enumerate(
+            zip(cases, _entries(backend, cases, plan), strict=True), start=1
+        ):
+            entrants.setdefault(case, []).append(entrant)
+            progress(backend.name, done, len(cases))
+    judgements = {}
+    for case, judgement in _judgements(
+        [(case, entrants[case]) for case in selected if case in entrants], plan
+    ):
+        judgements[case.id] = judgement
+        progress("comparing", len(judgements), len(entrants))
+    return conclude(plan, backends, judgements, baselines, notes)
+
+
+def _entries(backend: BackendInfo, cases: Sequence[Case], plan: Plan) -> Iterator[Entrant]:
+    if backend.name == REFERENCE_BACKEND:
+        return (Entrant(backend.name, backend.profile, None) for _ in cases)
+    outcomes = run_calls(backend.spec, [case.call for case in cases], plan.workers)
+    return (Entrant(backend.name, backend.profile, outcome) for outcome in outcomes)
+
+
+def _judgements(work: Sequence[tuple[Case, list[Entrant]]], plan: Plan) -> Iterator[tuple[Case, Judgement]]:
+    references = plan.references or built_in_references()
+    batches = [work[start : start + _CASES_PER_TASK] for start in range(0, len(work), _CASES_PER_TASK)]
+    with workers(plan.workers) as pool:
+        futures = [pool.submit(_judge_batch, batch, references, timeout=None) for batch in batches]
+        for batch, future in zip(batches, futures, strict=True):
+            try:
+                yield from zip((case for case, _ in batch), pool.result(future), strict=True)
+            except WorkerLost as error:
+                raise InputError(
+                    f"the worker comparing {batch[0][0].id} and its neighbours {error}"
+                ) from error
+
+
+def _judge_batch(batch: Sequence[tuple[Case, list[Entrant]]], references: Path) -> list[Judgement]:
+    return [judge_case(case, entrants, references) for case, entrants in batch]
+
+
+def conclude(
+    plan: Plan,
+    backends: Sequence[BackendInfo],
+    judgements: dict[str, Judgement],
+    baselines: Sequence[Known],
+    notes: Sequence[str],
+) -> Results:
+    """Join the judgements, which are by case id, into the results of a run."""
+    rows = [row for judgement in judgements.values() for row in judgement.rows]
+    _require_comparisons(rows)
+    if plan.strict:
+        rows = [replace(row, status="fail", diagnosis=row.warning) if row.warning else row for row in rows]
+    participants = [Participant(one.name, one.version, one.device, one.profile.name) for one in backends]
+    goldens = dict.fromkeys(one for judgement in judgements.values() for one in judgement.goldens.values())
+    versions = {
+        (one.name, case): one.version
+        for case, judgement in judgements.items()
+        for one in itertools.chain(participants, judgement.goldens.values())
+    }
+    rows, warnings = apply_baselines(rows, baselines, versions)
+    sources = {backend.name: backend.spec.source for backend in backends} | {REFERENCE: REFERENCE_BACKEND}
+    lacking = Counter(judgement.lacks_golden for judgement in judgements.values() if judgement.lacks_golden)
+    return Results(
+        [_with_rerun(row, plan, sources) for row in rows],
+        plan.command(plan.backends, plan.selection),
+        [*participants, *goldens],
+        [*notes, *(f"{count} cases have no golden: {reason}" for reason, count in lacking.items())],
+        warnings,
+        plan.no_skips,
+    )
+
+
+def _require_comparisons(rows: Sequence[Row]) -> None:
+    if any(row.status != "skip" for row in rows):
+        return
+    if rows:
+        raise InputError(f"nothing was compared: every case was skipped, the first for: {rows[0].diagnosis}")
+    raise InputError(
+        "nothing was compared: no backend has the selected ops, or numpy ran alone on cases without goldens"
+    )
+
+
+def _with_rerun(row: Row, plan: Plan, sources: dict[str, str]) -> Row:
+    if row.status not in ("fail", "error", "known"):
+        return row
+    names = [row.backend] if row.against == REFERENCE else [row.backend, row.against]
+    return replace(row, rerun=plan.command([sources[name] for name in names if name in sources], row.case))

@@ -1,0 +1,1 @@
+"""Outputs recorded from the real upstream programs."""

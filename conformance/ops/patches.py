@@ -1,0 +1,94 @@
+"""A convolution and its two gradients as matrix products."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.arrays import Array, Floats
+from conformance.bounds import Bounded
+from conformance.bounds.products import sum_of_products
+from conformance.dialects import DIALECTS, DialectName
+from conformance.ops.windows import Windows
+
+
+@dataclass(frozen=True)
+class Patches:
+    """The input as one matrix [terms, positions] for each batch item and group."""
+
+    shape: tuple[int, ...]
+    windows: Windows
+    groups: int
+    # A 1×1 convolution takes the front of each group's buffer for that matrix, whatever the stride.
+    reads_front: bool
+
+    @classmethod
+    def of(
+        cls, x: Bounded, weights: Bounded, stride: int, padding: int, groups: int, dialect: DialectName
+    ) -> "Patches":
+        size = weights.shape[-1]
+        reads_front = size == 1 and (stride == 1 or not DIALECTS[dialect].pointwise_subsamples)
+        return cls(x.shape, Windows(x.shape[2:], size, (stride, stride), 2 * padding), groups, reads_front)
+
+    def convolve(self, x: Bounded, weights: Bounded) -> Bounded:
+        def form(image: Floats, kernels: Floats) -> Floats:
+            return (self._grouped(kernels) @ self._gather(image)).reshape(
+                len(image), -1, *self.windows.counts
+            )
+
+        return self._within_bounds(sum_of_products(form, x, weights, terms=self._matrix[2]))
+
+    def spread(self, delta: Bounded, weights: Bounded) -> Bounded:
+        """The gradient of the input."""
+
+        def form(deltas: Floats, kernels: Floats) -> Floats:
+            return self._scatter(self._grouped(kernels).mT @ self._by_position(deltas))
+
+        terms = weights.shape[0] // self.groups * self.windows.overlap
+        return self._within_bounds(sum_of_products(form, delta, weights, terms))
+
+    def correlate(self, x: Bounded, delta: Bounded) -> Bounded:
+        """The gradient of the weights."""
+
+        def form(image: Floats, deltas: Floats) -> Floats:
+            return (self._by_position(deltas) @ self._gather(image).mT).sum(axis=0)
+
+        return self._within_bounds(sum_of_products(form, x, delta, terms=self.shape[0] * self._matrix[3]))
+
+    def front(self) -> Array:
+        return self._scatter(np.ones(self._matrix)) > 0
+
+    @property
+    def _matrix(self) -> tuple[int, int, int, int]:
+        terms = self.shape[1] // self.groups * self.windows.size**2
+        return self.shape[0], self.groups, terms, math.prod(self.windows.counts)
+
+    @property
+    def _overruns(self) -> bool:
+        return self.reads_front and self._matrix[3] > math.prod(self.windows.plane)
+
+    def _within_bounds(self, result: Bounded) -> Bounded:
+        return result.unspecified(np.ones(result.shape, bool)) if self._overruns else result
+
+    def _grouped(self, kernels: Floats) -> Floats:
+        return kernels.reshape(self.groups, -1, self._matrix[2])
+
+    def _by_position(self, deltas: Floats) -> Floats:
+        return deltas.reshape(*self._matrix[:2], -1, self._matrix[3])
+
+    def _gather(self, image: Floats) -> Floats:
+        if self.reads_front and not self._overruns:
+            return image.reshape(*self._matrix[:2], -1)[..., : math.prod(self._matrix[2:])].reshape(
+                self._matrix
+            )
+        return self.windows.unfold(image).reshape(self._matrix)
+
+    def _scatter(self, matrices: Floats) -> Floats:
+        if self.reads_front and not self._overruns:
+            image = np.zeros(self.shape)
+            image.reshape(*self._matrix[:2], -1)[..., : math.prod(self._matrix[2:])] = matrices.reshape(
+                *self._matrix[:2], -1
+            )
+            return image
+        size = self.windows.size
+        return self.windows.fold(matrices.reshape(*self.shape[:2], size, size, *self.windows.counts))

@@ -1,0 +1,70 @@
+"""Sliding windows over the last two axes, and their adjoint."""
+
+import math
+from dataclasses import dataclass
+from types import EllipsisType
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from conformance.arrays import Floats
+from conformance.errors import InputError
+from conformance.ops.draw import MAX_ELEMENTS
+
+
+@dataclass(frozen=True)
+class Windows:
+    plane: tuple[int, ...]  # the input's height and width
+    size: int
+    strides: tuple[int, int]  # down, across
+    padding: int  # the total over both sides; the far side has the odd cell
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        # C's division truncates toward zero, so a window that overhangs by less than a stride still counts.
+        rows, columns = (
+            math.trunc((length + self.padding - self.size) / stride) + 1
+            for length, stride in zip(self.plane, self.strides, strict=True)
+        )
+        return rows, columns
+
+    @property
+    def overlap(self) -> int:
+        """The most windows that one cell is in."""
+        return math.prod(math.ceil(self.size / stride) for stride in self.strides)
+
+    def check(self, planes: int) -> None:
+        if min(self.counts) < 1:
+            raise InputError(f"a window of {self.size} does not fit a plane of {list(self.plane)}")
+        if planes * max(math.prod(self.counts) * self.size**2, math.prod(self._canvas)) > 4 * MAX_ELEMENTS:
+            raise InputError(f"the windows hold more than the limit of {4 * MAX_ELEMENTS:,} elements")
+
+    def unfold(self, array: Floats, fill: float = 0.0) -> Floats:
+        """A view [..., window row, window column, output row, output column]."""
+        canvas = np.full(array.shape[:-2] + self._canvas, fill)
+        canvas[self._image] = array
+        down, across = self.strides
+        rows, columns = self.counts
+        views = sliding_window_view(canvas, (self.size, self.size), axis=(-2, -1))
+        return np.moveaxis(
+            views[..., : rows * down : down, : columns * across : across, :, :], (-2, -1), (-4, -3)
+        )
+
+    def fold(self, cells: Floats) -> Floats:
+        """Add each cell of `unfold`'s layout onto the pixel that it came from."""
+        canvas = np.zeros(cells.shape[:-4] + self._canvas)
+        down, across = self.strides
+        rows, columns = self.counts
+        for row, column in np.ndindex(self.size, self.size):
+            shifted = canvas[..., row::down, column::across]
+            shifted[..., :rows, :columns] += cells[..., row, column, :, :]
+        return canvas[self._image]
+
+    @property
+    def _canvas(self) -> tuple[int, ...]:
+        return tuple(max(length + self.padding, self.size) for length in self.plane)
+
+    @property
+    def _image(self) -> tuple[EllipsisType, slice, slice]:
+        start = self.padding // 2
+        return ..., slice(start, start + self.plane[0]), slice(start, start + self.plane[1])
