@@ -46,8 +46,18 @@ def network_table(network: Network) -> str:
             for heading, cell, width in zip(_HEADINGS, row, widths, strict=True)
         ]
         lines.append("  ".join(cells).rstrip())
-    lines += [f"warning: line {line}: {message}" for line, message in network.warnings]
-    return "\n".join(lines)
+    return "\n".join(lines + _warning_lines(network))
+
+
+def _warning_lines(network: Network) -> list[str]:
+    """Each message once, however many lines it applies to."""
+    places: dict[str, list[str]] = {}
+    for line, message in network.warnings:
+        places.setdefault(message, []).append(str(line))
+    return [
+        f"warning: line {first}: {message}" + (f" (also at {', '.join(others)})" if others else "")
+        for message, (first, *others) in places.items()
+    ]
 
 
 def _row(layer: Layer) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """From a cfg to a `Network`."""
 
 from collections.abc import Sequence
+from itertools import islice
 from math import prod
 from pathlib import Path
 
@@ -12,7 +13,15 @@ from conformance.darknet.network import SHAPELESS, Extent, Layer, Network, image
 from conformance.darknet.numbers import INT_MAX
 from conformance.darknet.reader import SectionReader
 from conformance.darknet.rules.site import Site
-from conformance.darknet.sections import CfgError, Section, Warnings, quote, split_sections, suggestion
+from conformance.darknet.sections import (
+    MAX_WARNINGS,
+    CfgError,
+    Section,
+    Warnings,
+    quote,
+    split_sections,
+    suggestion,
+)
 from conformance.darknet.tree import TreeFiles
 from conformance.dialects import DialectName
 from conformance.errors import InputError
@@ -122,12 +131,12 @@ def _input(net: SectionReader, size: tuple[int, int] | None) -> Extent:
     if max(source.size, prod(source.shape)) > INT_MAX:
         raise net.error(f"describes an input above the limit, as in darknet, of {INT_MAX:,} values")
     if source.shape != SHAPELESS and source.size != prod(source.shape):
-        net.warn(f"inputs={source.size} is not channels × height × width = {prod(source.shape)}", "inputs")
+        net.warn(f"inputs={source.size} is not channels * height * width = {prod(source.shape)}", "inputs")
     return source
 
 
 def _misspelt_size(net: SectionReader) -> str:
-    for key, entry in net.section.entries.items():
+    for key, entry in islice(net.section.entries.items(), MAX_WARNINGS):
         hint = "" if net.known(**{key: 0}) else suggestion(key, ("channels", "height", "width", "inputs"))
         if hint:
             return f"; line {entry.line} has {quote(key)}{hint}"

@@ -60,6 +60,8 @@ class SectionReader:
         name = self.text(key) or default
         if name in choices:
             return name
+        if self._warnings.full:
+            return fallback
         if _COMMENT.split(name)[0] in choices:
             hint = ": a comment needs a line of its own"
         elif key == "activation" and name in other_fork(self.fork).activations:
@@ -113,6 +115,8 @@ class SectionReader:
     def _warn_of_unread_lines(self) -> None:
         other = other_fork(self.fork)
         for key, entry in self.section.entries.items():
+            if self._warnings.full:
+                return
             if key in self._keys:
                 if entry.value is None:
                     self.warn(f"{key} has no '=' and value; darknet uses its default", key)

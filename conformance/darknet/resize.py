@@ -7,6 +7,7 @@ from conformance.darknet.network import Layer, Network
 from conformance.darknet.parser import parse_network
 from conformance.errors import InputError
 
+_HEADS = ("yolo", "Gaussian_yolo", "region")
 _IGNORED_IN_RESIZING = ("extra", "antialiasing", "maxpool_depth")
 
 
@@ -20,7 +21,7 @@ def resize_network(network: Network, width: int, height: int) -> Network:
     if fork.resizing_ends_at_avgpool:
         reached = next((layer.index + 1 for layer in network.layers if layer.type == "avgpool"), reached)
     for layer in network.layers[:reached]:
-        if obstacle := _obstacle(layer, fork):
+        if obstacle := _obstacle(layer, network, fork):
             raise _refusal(network, layer, obstacle)
 
     # A crop's ratio is that of the cfg, however often the network has been resized since.
@@ -34,9 +35,13 @@ def resize_network(network: Network, width: int, height: int) -> Network:
     return replace(resized, dialect_reason=network.dialect_reason)
 
 
-def _obstacle(layer: Layer, fork: Fork) -> str | None:
+def _obstacle(layer: Layer, network: Network, fork: Fork) -> str | None:
     if layer.type not in fork.resizable_sections:
         return f"[{layer.type}]"
+    # darknet resizes a head's buffer but goes on reporting its old height and width.
+    heads = [index for index in layer.sources if index >= 0 and network.layers[index].type in _HEADS]
+    if heads and layer.type != "cost":
+        return "a layer that reads a detection head"
     if layer.type == "shortcut" and len({shape[1:] for shape in layer.input_shapes}) > 1:
         return "a [shortcut] between unequal heights or widths"
     for key in _IGNORED_IN_RESIZING:

@@ -35,10 +35,15 @@ class CfgError(Exception):
 
 
 class Warnings(list[CfgWarning]):
+    @property
+    def full(self) -> bool:
+        return len(self) > MAX_WARNINGS
+
     def add(self, line: int, message: str) -> None:
-        if len(self) >= MAX_WARNINGS:
-            raise CfgError(line, f"more than the limit of {MAX_WARNINGS:,} warnings; the last: {message}")
-        self.append(CfgWarning(line, message))
+        if len(self) == MAX_WARNINGS:
+            message = f"further warnings are left out: the limit is {MAX_WARNINGS:,}"
+        if not self.full:
+            self.append(CfgWarning(line, message))
 
 
 class Entry(NamedTuple):
@@ -71,8 +76,8 @@ def split_sections(text: str, warnings: Warnings) -> list[Section]:
 
 
 def quote(text: str) -> str:
-    """The user's text for a message: short, and with control characters spelt out."""
-    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+    """The user's text for a message: short, and with invisible and look-alike characters spelt out."""
+    return ascii(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
 
 
 def suggestion(word: str, candidates: Iterable[str]) -> str:

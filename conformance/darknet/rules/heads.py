@@ -55,7 +55,7 @@ def detection(site: Site) -> Plan:
     needed = side * side * ((1 + coords) * num + classes)
     if needed != site.input.size:
         raise cfg.error(
-            f"needs side² × ((1 + coords) × num + classes) = {needed} inputs, not {site.input.size}"
+            f"needs side * side * ((1 + coords) * num + classes) = {needed} inputs, not {site.input.size}"
         )
     options = cfg.known(classes=classes, side=side, softmax=cfg.flag("softmax"))
     decoding: dict[str, Option] = {"num": num, "coords": coords, "sqrt": cfg.flag("sqrt")}
@@ -81,7 +81,7 @@ def _grid(site: Site, anchors: int, classes: int, box_fields: int) -> Extent:
     channels, height, width = site.image()
     needed = anchors * (classes + box_fields + 1)
     if channels != needed:
-        formula = f"{anchors} anchors × ({classes} classes + {box_fields + 1})"
+        formula = f"{anchors} anchors * ({classes} classes + {box_fields + 1})"
         raise site.cfg.error(f"needs {formula} = {needed} channels, but its input has {channels}")
     return image(channels, height, width)
 

@@ -147,7 +147,8 @@ def _warn_of_pointwise_shortcut(cfg: SectionReader, strides: tuple[int, int], pa
         cfg.warn("a 1x1 convolution with padding makes darknet read out of bounds", "padding")
     elif max(strides) > 1:
         message = f"a 1x1 convolution with stride {max(strides)} does not subsample in {cfg.fork.name}"
-        cfg.warn(f"{message}: it reads the first values of its input instead", "stride")
+        key = "stride_y" if cfg.text("stride_y") else "stride"
+        cfg.warn(f"{message}: it reads the first values of its input instead", key)
 
 
 def _shared_layer(site: Site, parameters: tuple[Tensor, ...]) -> int | None:
