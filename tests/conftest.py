@@ -26,3 +26,9 @@ def cli(tmp_path):
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_job_page(monkeypatch):
+    """The failures that tests provoke do not belong on the page of the CI job that runs them."""
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)

@@ -1,0 +1,97 @@
+import io
+import sys
+
+import pytest
+from report.made_results import HOSTILE, failure, row
+
+from conformance.compare.results import Element, Results
+from conformance.report import print_summary, progress
+from conformance.report.summary import MAX_FAILURES
+from conformance.report.text import got_and_expected
+
+
+@pytest.fixture
+def summary(capsys):
+    def lines(rows, folder=None, **fields):
+        print_summary(Results(rows, **fields), folder)
+        return capsys.readouterr().out.splitlines()
+
+    return lines
+
+
+def test_a_failure_says_what_where_why_and_how_to_rerun(summary, tmp_path):
+    assert summary([failure("a"), failure("a", against="golden:pytorch"), failure("b")], tmp_path)[:-1] == [
+        "FAIL a  port.py  (y)",
+        "  3 of 96 elements; worst at [0, 0, 1, 2], grid (-2, 0): got 40, expected 0 (exactly)",
+        "  cause: only at the border",
+        "  rerun: conformance run -b port.py -k a",
+        "  and 1 more output of grid_sample like it",
+        "",
+        f"report: {tmp_path / 'report.html'}",
+    ]
+
+
+def test_the_verdict_comes_last_and_counts_what_was_not_judged(summary):
+    rows = [
+        row("a", unspecified=2),
+        row("b", "skip", diagnosis="no cubic"),
+        row("c", "skip", diagnosis="no cubic"),
+        row("d", "known"),
+        row("d", "unspecified", output="dx", unspecified=5),
+        row("e", warning="11 bits"),
+    ]
+    assert summary(rows, notes=["no GPU"], warnings=["a stale entry"]) == [
+        "skipped: port.py, 2 cases of grid_sample: no cubic",
+        "precision: port.py, 1 case of grid_sample: 11 bits",
+        "warning: a stale entry",
+        "note: no GPU",
+        "Conforms. 5 cases, 6 comparisons: 2 passed, 0 failed, 0 errors, 2 skipped, 1 known, "
+        "1 unspecified (7 unspecified elements in all)",
+    ]
+    assert summary(rows, no_skips=True)[-1].startswith("Does not conform under --no-skips.")
+    assert summary(rows[1:3])[-1].startswith("Nothing was compared.")
+
+
+def test_many_causes_are_capped_and_the_rest_counted(summary):
+    lines = summary([failure(str(number), diagnosis=str(number)) for number in range(MAX_FAILURES + 3)])
+    assert sum(line.startswith("FAIL") for line in lines) == MAX_FAILURES
+    assert "... and 3 more causes, in 3 outputs" in lines
+
+
+def test_users_text_is_neither_markup_nor_an_escape_and_commands_are_not_wrapped(summary):
+    command = "conformance run" + " -b port.py" * 30
+    lines = summary([failure(diagnosis=HOSTILE, rerun=command)])
+    assert "[bold]\\x1b[31m\\x00\\ud800" in lines[2]
+    assert lines[3] == f"  rerun: {command}"
+
+
+def test_a_terminal_without_unicode_gets_escapes(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    print_summary(Results([failure("é")]))
+    assert b"FAIL \\xe9" in sys.stdout.buffer.getvalue()
+
+
+def test_close_values_get_the_digits_that_differ():
+    assert got_and_expected(Element((), 1 + 2**-23, 1.0, 0.0)) == ("1.00000012", "1")
+    assert got_and_expected(Element((), 1 + 2**-52, 1.0, 0.0)) == ("1.0000000000000002", "1")
+
+
+def test_the_job_page_is_appended_to_and_text_cannot_leave_its_fence(summary, monkeypatch, tmp_path):
+    page = tmp_path / "job.md"
+    page.write_text("earlier\n")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(page))
+    summary([failure(diagnosis=HOSTILE), failure("b", diagnosis="```")])
+    lines = page.read_text(encoding="utf-8").splitlines()
+    assert lines[:2] == ["earlier", "### conformance: Does not conform"]
+    assert [line for line in lines if line.lstrip().startswith(("`", "::"))] == ["```text", "```"]
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_progress_shows_only_on_a_terminal(is_terminal, monkeypatch, capsys):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    with progress() as advance:
+        advance("[/checking]", 3, 7)
+    output = capsys.readouterr()
+    assert not output.out
+    assert "[/checking]" in output.err and "3/7" in output.err if is_terminal else not output.err
