@@ -90,7 +90,11 @@ class Results:
     def table(self) -> "pd.DataFrame":
         import pandas as pd  # workers make rows, and start faster without it
 
-        return pd.DataFrame({name: [getattr(row, name) for row in self.rows] for name in COLUMNS})
+        columns = {name: [getattr(row, name) for row in self.rows] for name in COLUMNS}
+        # Where pandas keeps text in Arrow it refuses lone surrogates, which paths and messages can hold.
+        for name in (column.name for column in fields(Row) if column.type is str):
+            columns[name] = [text.encode(errors="backslashreplace").decode() for text in columns[name]]
+        return pd.DataFrame(columns)
 
     @cached_property
     def counts(self) -> Counter[Status]:
