@@ -6,8 +6,6 @@ from conformance.darknet.forks import ALEXEYAB, FORKS, PJREDDIE, other_fork
 from conformance.darknet.sections import Section
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 
-# Only the fork reads these, but cfgs that pjreddie ships carry them.
-_LEFT_OVER_KEYS = {("net", "flip"), ("rnn", "hidden")}
 _BY_PRECEDENCE: tuple[DialectName, ...] = ("alexeyab", "pjreddie")
 
 
@@ -33,10 +31,12 @@ def _fork_features(section: Section) -> Iterator[tuple[int, str]]:
     fork_keys = ALEXEYAB.keys[section.name] - PJREDDIE.keys[section.name]
     values = {key: entry.value for key, entry in section.entries.items()}
     for key, (line, value) in section.entries.items():
-        if key in fork_keys and (section.name, key) not in _LEFT_OVER_KEYS:
+        if (section.name, key) == ("rnn", "hidden"):
+            # pjreddie's own cfgs carry this key, which it no longer reads.
+            if value != values.get("output"):
+                yield line, "an [rnn] whose hidden differs from its output"
+        elif key in fork_keys:
             yield line, f"{key} in [{section.name}]"
-        elif (section.name, key) == ("rnn", "hidden") and value != values.get("output"):
-            yield line, "an [rnn] whose hidden differs from its output"
         elif key == "activation" and value in ALEXEYAB.activations - PJREDDIE.activations:
             yield line, f"activation={value}"
         elif (section.name, key, value) == ("net", "policy", "sgdr"):

@@ -1,7 +1,6 @@
 """From a cfg to a `Network`."""
 
 from collections.abc import Sequence
-from itertools import islice
 from math import prod
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from conformance.darknet.numbers import INT_MAX
 from conformance.darknet.reader import SectionReader
 from conformance.darknet.rules.site import Site
 from conformance.darknet.sections import (
-    MAX_WARNINGS,
     CfgError,
     Section,
     Warnings,
@@ -127,20 +125,12 @@ def _input(net: SectionReader, size: tuple[int, int] | None) -> Extent:
         shape = (channels, height, width)
         source = Extent(shape if all(shape) else SHAPELESS, net.integer("inputs", prod(shape), least=0))
     if source.size < 1 or min(source.shape) < 0:
-        raise net.error(f"needs channels, height and width, or inputs{_misspelt_size(net)}")
+        raise net.error("needs channels, height and width, or inputs")
     if max(source.size, prod(source.shape)) > INT_MAX:
         raise net.error(f"describes an input above the limit, as in darknet, of {INT_MAX:,} values")
     if source.shape != SHAPELESS and source.size != prod(source.shape):
         net.warn(f"inputs={source.size} is not channels * height * width = {prod(source.shape)}", "inputs")
     return source
-
-
-def _misspelt_size(net: SectionReader) -> str:
-    for key, entry in islice(net.section.entries.items(), MAX_WARNINGS):
-        hint = "" if net.known(**{key: 0}) else suggestion(key, ("channels", "height", "width", "inputs"))
-        if hint:
-            return f"; line {entry.line} has {quote(key)}{hint}"
-    return ""
 
 
 def _batch(net: SectionReader) -> tuple[int, int]:

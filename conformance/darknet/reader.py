@@ -10,6 +10,7 @@ from conformance.darknet.numbers import atof, atoi, to_float32
 from conformance.darknet.sections import CfgError, Section, Warnings, quote, suggestion
 
 MAX_LIST_LENGTH = 1_000
+_MAX_CLUES = 2
 _COMMENT = re.compile(r"#|;|//")
 
 
@@ -25,7 +26,10 @@ class SectionReader:
         self._warnings.add(self._line(key), message)
 
     def error(self, message: str, key: str = "") -> CfgError:
-        return CfgError(self._line(key), f"[{self.section.name}] {message}")
+        """An error, with the section's first warnings: a misspelt or misread key is often the cause."""
+        clues = [clue for clue in self._warnings if clue.line in self.section.key_lines][:_MAX_CLUES]
+        hints = "".join(f" (line {line}: {clue})" for line, clue in clues)
+        return CfgError(self._line(key), f"[{self.section.name}] {message}{hints}")
 
     def known(self, **options: Option) -> dict[str, Option]:
         """Those of the options that this darknet has."""
@@ -39,8 +43,7 @@ class SectionReader:
         text = self.text(key)
         value = default if text is None else self._to_integer(key, text)
         if least is not None and value < least:
-            written = "" if text in (None, str(value)) else f" (written {quote(text or '')})"
-            raise self.error(f"{key} must be at least {least}, not {value}{written}", key)
+            raise self.error(f"{key} must be at least {least}, not {value}", key)
         return value
 
     def flag(self, key: str) -> bool:

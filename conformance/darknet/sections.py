@@ -56,6 +56,7 @@ class Section:
     name: str
     line: int
     entries: dict[str, Entry] = field(default_factory=dict)
+    key_lines: set[int] = field(default_factory=set)  # of dropped and duplicate keys too
 
 
 def split_sections(text: str, warnings: Warnings) -> list[Section]:
@@ -109,6 +110,7 @@ def _section_name(line: str, number: int) -> str:
 
 def _add_entry(section: Section, line: str, number: int, warnings: Warnings) -> None:
     key, equals, value = line.partition("=")
+    section.key_lines.add(number)
     if equals and not value:
         warnings.add(number, f"{quote(key)} has no value; darknet drops the line")
     elif key in section.entries:

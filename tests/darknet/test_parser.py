@@ -161,6 +161,8 @@ def test_warnings(dialect, layers, line, message):
         ("[conv] filters=many", "line 6: .* not 0 .*'many'"),
         ("[conv] size=9", "line 5: .* does not fit"),
         ("[upsample] stride=0", "line 5: .* impossible shape"),
+        ("[conv] [route] layers=", "line 6: .* needs layers= .line 7: .* no value"),
+        ("inputs=5 [conv]", "line 6: .* 5 values for the shape 4x6x8"),
         ("[soft] [conv]", "line 6: .* needs an image"),
         ("[soft] groups=5", "line 6: .* cannot split"),
         ("[yolo]", "line 5: .* 25 channels, but its input has 4"),
@@ -183,7 +185,7 @@ def test_errors_name_the_line(layers, cause):
     [
         (b"", r"start with a \[net\]"),
         (b"batch=1\n[net]", "line 1: .* before the first section"),
-        (b"[net]\nwidht=2\nheight=2\nchannels=1\n[max]", "line 2 has 'widht'; did you mean width"),
+        (b"[net]\nwidht=2\nheight=2\nchannels=1\n[max]", "line 2: .*'widht'.*did you mean width"),
         (NET.encode("utf-16"), "UTF-16"),
         (b"#" * (5 << 20), "limit of 4 MiB"),
     ],

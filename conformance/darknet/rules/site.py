@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from conformance.darknet.network import Extent, Layer, Option, Shape, Tensor
+from conformance.darknet.network import Extent, Layer, Option, Shape, Tensor, image
 from conformance.darknet.reader import SectionReader
 from conformance.darknet.tree import TreeFiles
 
@@ -41,6 +41,9 @@ class Site:
         if not all(self.input.shape):
             source = f"the [{self.earlier[-1].type}] before it" if self.earlier else "[net]"
             raise self.cfg.error(f"needs an image, but {source} gives {self.input.size} values with no shape")
+        if self.input.array_shape != self.input.shape:
+            sizes = f"{self.input.size} values for the shape {image(*self.input.shape)}"
+            raise self.cfg.error(f"needs an image, but its input has {sizes}")
         return self.input.shape
 
     def layer_at(self, key: str, written: int) -> Layer:
