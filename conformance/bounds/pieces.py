@@ -35,7 +35,8 @@ def where(condition: Mask, chosen: Bounded, otherwise: Bounded | ArrayLike) -> B
 
 def jump(x: Bounded, threshold: float, above: Bounded | ArrayLike, otherwise: Bounded | ArrayLike) -> OneOf:
     """`above` where x > threshold, else `otherwise`; either of them where x's rounding decides."""
-    is_above, in_doubt = x.value > threshold, x.may_cross(threshold)
+    # Which way a comparison sends NaN depends on how it is phrased, and under -Ofast on the compiler.
+    is_above, in_doubt = x.value > threshold, x.may_cross(threshold) | np.isnan(x.value)
     sides = (is_above, is_above ^ in_doubt) if in_doubt.any() else (is_above,)
     return OneOf(
         tuple(where(side, x.lift(above), otherwise).unspecified(np.isinf(x.radius)) for side in sides)

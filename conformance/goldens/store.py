@@ -21,7 +21,7 @@ class GoldenError(Exception):
     """A golden is missing, corrupt or stale."""
 
 
-class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
+class Provenance(msgspec.Struct, frozen=True):
     program: str
     version: str
     device: str
@@ -30,7 +30,7 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     remark: str = ""  # says so if the program was patched
 
 
-class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+class Entry(msgspec.Struct, frozen=True):
     digest: str  # of the case's inputs and options
     # `skip`: the program cannot run this case. `error`: it tried and failed.
     status: Literal["ran", "skip", "error"] = "ran"

@@ -29,7 +29,9 @@ def sigmoid(x: Bounded) -> Bounded:
 
 
 def _rectifier(leak: float) -> Activation:
-    return Activation(lambda x: kink(x, 0, x, x * leak), lambda x, y: jump(x, 0, 1.0, leak).hull())
+    return Activation(
+        lambda x: kink(x, 0, x, x * leak if leak else 0.0), lambda x, y: jump(x, 0, 1.0, leak).hull()
+    )
 
 
 ACTIVATIONS: dict[ActivationName, Activation] = {

@@ -1,10 +1,10 @@
-"""Darknet's maxpool. `padding` is the total over both sides, and NaN is passed over."""
+"""Darknet's maxpool. `padding` is the total over both sides."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from conformance.arrays import Array
+from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import largest, where
 from conformance.bounds.profile import SINGLE
@@ -28,9 +28,12 @@ def _draw(
 def maxpool(
     x: Bounded, *, stride: Size = 1, size: Size = _STRIDE, padding: Count = _SIZE_LESS_ONE
 ) -> Bounded:
-    top = largest(_cells(x, Windows(x.shape[2:], size, (stride, stride), padding)), axis=(2, 3))
-    # The search starts from the lowest float, which a window of padding, NaN and −inf never leaves.
-    return where(top.value > -np.inf, top, -SINGLE.max)
+    cells = _cells(x, Windows(x.shape[2:], size, (stride, stride), padding))
+    top = largest(cells, axis=(2, 3))
+    if np.isnan(x.value).any():
+        top = top.unspecified(_nan_follows(cells.value, top.value))
+    # The search starts from the lowest float, which a window of padding and −inf never leaves.
+    return where((top.value > -np.inf) | np.isinf(top.radius), top, -SINGLE.max)
 
 
 @op(draw=with_delta(maxpool), source="darknet", outputs=("x_delta",))
@@ -55,6 +58,14 @@ def maxpool_backward(
     routed = routed.widened(in_doubt * (delta.magnitude + delta.radius)[:, :, None])
     routed = routed.reshape(*x.shape[:2], size, size, *windows.counts)
     return onto(previous_delta, routed.summed(windows.fold, windows.overlap))
+
+
+def _nan_follows(cells: Floats, top: Floats) -> Mask:
+    """darknet's source skips NaN, but as compiled (-Ofast) a NaN erases the maximum found before it."""
+    scanned = cells.reshape(*top.shape[:2], -1, *top.shape[2:])
+    order = np.arange(1, scanned.shape[2] + 1).reshape(-1, 1, 1)
+    is_top = (scanned == top[:, :, None]) & (scanned > -np.inf)
+    return np.asarray((order * np.isnan(scanned)).max(axis=2) > (order * is_top).max(axis=2))
 
 
 def _cells(x: Bounded, windows: Windows) -> Bounded:

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "linear": lambda x: x,
-    "relu": lambda x: x * (x > 0),  # as in darknet, −inf gives NaN
+    "relu": torch.relu,
     "leaky": lambda x: functional.leaky_relu(x, 0.1),
     "logistic": torch.sigmoid,
 }

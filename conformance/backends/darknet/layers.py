@@ -1,0 +1,59 @@
+"""One layer of the real darknet, forward and backward, built from the call's own cfg and weights."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from conformance.arrays import Array, Outputs
+from conformance.backends.darknet.library import Library, Struct
+from conformance.darknet.staging import BACKWARD, section_of, section_text, stage
+from conformance.ops import Call
+
+# darknet resizes a cost layer to the size of the layer before it, so there has to be one.
+_IDENTITY = section_text("upsample", {"stride": 1})
+_UPDATES = {"weight_updates": "weights", "bias_updates": "biases", "scale_updates": "scales"}
+
+
+def run_layer(library: Library, call: Call) -> Outputs:
+    is_cost, is_backward = section_of(call) == "cost", call.name.endswith(BACKWARD)
+    network, x = _build(library, call, lead_in=_IDENTITY if is_cost and call.built_for else "")
+    layer = library.layers(network)[-1]
+    tensors = call.tensors
+    x_delta = tensors["previous_delta"].copy() if "previous_delta" in tensors else np.zeros_like(x)
+    network["input"], network["truth"], network["delta"] = x, tensors.get("truth"), x_delta
+    network["train"] = is_backward or call.keywords.get("train", False)
+    library.call("forward_network", network)
+    if not is_backward:
+        return _cost_outputs(layer, x) if is_cost else {"output": _output(layer)}
+    if "delta" in tensors:
+        layer.floats("delta", tensors["delta"].shape)[...] = tensors["delta"]
+    library.call("backward_network", network)
+    updates = {name: layer.floats(name, tensors[of].shape) for name, of in _UPDATES.items() if of in tensors}
+    return {"x_delta": x_delta, **updates}
+
+
+def _build(library: Library, call: Call, lead_in: str) -> tuple[Struct, Array]:
+    staged = stage(call, plane=call.built_for, lead_in=lead_in)
+    with tempfile.TemporaryDirectory() as folder:
+        cfg, weights = staged.write(Path(folder))
+        network = library.parse(cfg)
+        library.call("load_weights", network, weights)
+    if call.built_for:
+        library.call("resize_network", network, staged.x.shape[3], staged.x.shape[2])
+    # A masked cost writes into its input by design.
+    return network, staged.x.copy()
+
+
+def _output(layer: Struct) -> Array:
+    shape = (layer["out_c"], layer["out_h"], layer["out_w"])
+    return layer.floats("output", (layer["batch"], *(shape if all(shape) else (layer["outputs"],))))
+
+
+def _cost_outputs(layer: Struct, x: Array) -> Outputs:
+    error, delta = (layer.floats(name, (layer["batch"], layer["outputs"])) for name in ("output", "delta"))
+    return {
+        "error": error.reshape(x.shape),
+        "delta": delta.reshape(x.shape),
+        "total": layer.floats("cost", ()),
+    }

@@ -1,0 +1,75 @@
+"""A darknet call as real files, so that anything which loads darknet models can run it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conformance.arrays import Array
+from conformance.darknet import parse_network
+from conformance.darknet.weights import weights_bytes
+from conformance.ops import Call
+
+BACKWARD = "_backward"
+# Options of a call that a cfg has no key for.
+_NOT_IN_CFG = {"dialect", "train"}
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A network whose last layer is the call's."""
+
+    cfg: str
+    weights: bytes
+    x: Array
+
+    def write(self, folder: Path) -> tuple[Path, Path]:
+        cfg, weights = folder / "case.cfg", folder / "case.weights"
+        cfg.write_text(self.cfg, newline="\n")
+        weights.write_bytes(self.weights)
+        return cfg, weights
+
+
+def _filter_bank(tensors: Mapping[str, Array]) -> dict[str, Any]:
+    filters, _, size, _ = tensors["weights"].shape
+    return {"filters": filters, "size": size, "batch_normalize": "scales" in tensors}
+
+
+# The cfg keys that a call states through its tensors.
+_STRUCTURE: dict[str, Callable[[Mapping[str, Array]], dict[str, Any]]] = {
+    "convolutional": _filter_bank,
+}
+
+
+def section_of(call: Call) -> str:
+    return call.name.removesuffix(BACKWARD)
+
+
+def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = "") -> Staged:
+    """Options that the call leaves out stay out of the cfg, so that the loader's defaults apply.
+
+    `plane` builds the network for another height and width; `lead_in` puts sections before the layer.
+    """
+    x, tensors, section = call.inputs[0], call.tensors, section_of(call)
+    height, width = plane or x.shape[2:]
+    net = {"batch": len(x), "channels": x.shape[1], "height": height, "width": width}
+    options = {name: call.given[name] for name in call.op.options if name in call.given.keys() - _NOT_IN_CFG}
+    structure = _STRUCTURE[section](tensors) if section in _STRUCTURE else {}
+    cfg = section_text("net", net) + lead_in + section_text(section, structure | options)
+    network = parse_network(cfg, call.dialect)
+    weights: list[dict[str, Array]] = [{} for _ in network.layers]
+    for name, shape in network.layers[-1].parameters:
+        weights[-1][name] = tensors[name] if name in tensors else np.zeros(shape, np.float32)
+    return Staged(cfg, weights_bytes(network, weights), x)
+
+
+def section_text(name: str, options: Mapping[str, Any]) -> str:
+    return f"[{name}]\n" + "".join(f"{key}={_value_text(value)}\n" for key, value in options.items()) + "\n"
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(_value_text, value))
+    return str(int(value) if isinstance(value, bool) else value)
