@@ -16,6 +16,7 @@ from conformance.report.text import (
     got_and_expected,
     index_text,
     location_text,
+    output_text,
     printable,
     shortened,
 )
@@ -82,7 +83,7 @@ def _entry(finding: Finding, by_layer: bool) -> Record:
 
 def _item(finding: Finding, occurrence: Occurrence, by_layer: bool) -> Record:
     row = occurrence.row
-    output = f"layer {row.output}" if by_layer and row.output else row.output
+    output = output_text(row, by_layer)
     against = f"against {row.against}" if row.against not in (REFERENCE, "") else ""
     shows_failure = finding.kind in (*FAILING, "known")
     item: Record = {
@@ -120,7 +121,7 @@ def _plots(evidence: Evidence) -> Record:
     levels = np.where(np.isnan(heat), ord("u"), ord("0") + np.digitize(heat, HEAT_STEPS, right=True))
     plots: Record = {
         "worst": [_element(element) for element in evidence.worst],
-        "shape": " × ".join(map(str, evidence.shape)) or "one value",
+        "shape": f"[{', '.join(map(str, evidence.shape))}]",
         "heat": [line.tobytes().decode() for line in levels.astype(np.uint8)],
     }
     if evidence.wrong_locations:

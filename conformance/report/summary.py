@@ -16,6 +16,7 @@ from conformance.report.text import (
     got_and_expected,
     index_text,
     location_text,
+    output_text,
     printable,
     shortened,
 )
@@ -72,12 +73,12 @@ def _describe(element: Element) -> str:
 def _body(results: Results) -> Iterator[Line]:
     findings = find(results)
     failures = [found for found in findings if found.kind in FAILING]
-    unit = "layer" if is_network(results) else "output"
+    by_layer = is_network(results)
     for failure in failures[:MAX_FAILURES]:
-        yield from _failure(failure, unit)
+        yield from _failure(failure, by_layer)
     if rest := failures[MAX_FAILURES:]:
         outputs = sum(len(found.occurrences) for found in rest)
-        yield Line("...", f"and {counted(len(rest), 'more cause')}, in {counted(outputs, unit)}")
+        yield Line("...", f"and {counted(len(rest), 'more cause')}, in {counted(outputs, _unit(by_layer))}")
         yield Line("")
     yield from _reasons("skipped:", [found for found in findings if found.kind == "skip"])
     yield from _reasons("precision:", [found for found in findings if found.kind == "precision"])
@@ -85,19 +86,24 @@ def _body(results: Results) -> Iterator[Line]:
     yield from (Line("note:", note, "dim") for note in results.notes)
 
 
-def _failure(finding: Finding, unit: str) -> Iterator[Line]:
+def _unit(by_layer: bool) -> str:
+    return "layer" if by_layer else "output"
+
+
+def _failure(finding: Finding, by_layer: bool) -> Iterator[Line]:
     row = finding.example
     subject = f"{row.case}  {row.backend}"
     if row.against != REFERENCE:
         subject += f" against {row.against}"
-    if row.output:
-        subject += f"  (layer {row.output}, {row.op})" if unit == "layer" else f"  ({row.output})"
+    if output := output_text(row, by_layer):
+        subject += f"  ({output}, {row.op})" if by_layer else f"  ({output})"
     yield Line(row.status.upper(), subject, "bold red")
     if finding.kind == "disputed":
         yield Line(" ", "only at disputed points: upstream defines them, but other runtimes differ there")
     yield from (Line(" ", text) for text in detail_lines(row))
     if others := len(finding.occurrences) - 1:
-        yield Line(" ", f"and {counted(others, f'more {unit}')} of {row.op} like it")
+        likeness = "like it" if finding.reason else "with no cause named"
+        yield Line(" ", f"and {counted(others, f'more {_unit(by_layer)}')} of {row.op} {likeness}")
     yield Line("")
 
 

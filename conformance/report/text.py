@@ -2,7 +2,7 @@
 
 import math
 
-from conformance.compare.results import Element
+from conformance.compare.results import Element, Row
 
 MAX_REASON_CHARACTERS = 600
 
@@ -36,6 +36,12 @@ def got_and_expected(element: Element) -> tuple[str, str]:
     shared_digits = math.ceil(math.log10(size) - math.log10(error)) if 0 < error < size < math.inf else 0
     digits = min(max(shared_digits + 2, 6), 17)
     return f"{element.got:.{digits}g}", f"{element.expected:.{digits}g}"
+
+
+def output_text(row: Row, by_layer: bool) -> str:
+    if row.output in ("", "output"):  # an op's only output needs no name
+        return ""
+    return f"layer {row.output}" if by_layer else row.output
 
 
 def index_text(element: Element) -> str:

@@ -2,7 +2,7 @@
 
 const SECTIONS = {
   fail: ["Failures", ""],
-  error: ["Errors", "The backend crashed, hung or returned something that could not be compared."],
+  error: ["Errors", "These could not be compared. They fail the run."],
   disputed: ["Failures only at disputed points",
     "Upstream defines these points, but other runtimes treat them otherwise. They count as failures."],
   known: ["Known discrepancies", "Each has a recorded reason, and does not fail the run."],
@@ -44,7 +44,7 @@ function detail(item) {
       item.heat?.[0] && heatMap(item),
       item.wrongPoints && framePlot(item)),
     item.worst && !item.heat && remark("The plots were left out to keep this page small. Rerun the case for them."),
-    item.also && remark(`Also differs from ${item.also}.`),
+    item.also && remark(`It also shows against ${item.also}.`),
     item.rerun && command(item.rerun));
 }
 

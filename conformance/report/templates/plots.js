@@ -1,6 +1,7 @@
 // The two plots of a failure. Text only ever enters the page as text nodes, never as markup.
 
 const PLOT_SIZE = 220;
+const LARGEST_CELL = 36;
 const HEAT_LEGEND = [
   ["0", "0"], ["1", "≤0.1"], ["2", "≤1"], ["3", "≤10"], ["4", "≤1000"], ["5", ">1000"], ["u", "unspecified"],
 ];
@@ -34,17 +35,19 @@ function heatMap({ heat, shape }) {
   const [rows, columns] = [heat.length, heat[0].length];
   const cells = heat.flatMap((line, y) =>
     [...line].map((level, x) => svg("rect", { x, y, width: 1, height: 1, fill: `var(--heat-${level})` })));
+  const side = Math.min(PLOT_SIZE / Math.max(rows, columns), LARGEST_CELL);
   const picture = svg("svg", {
     class: "heat",
     viewBox: `0 0 ${columns} ${rows}`,
-    height: Math.min(Math.max((PLOT_SIZE * rows) / columns, 28), PLOT_SIZE),
+    width: Math.max(side * columns, LARGEST_CELL),
+    height: Math.max(side * rows, LARGEST_CELL),
     preserveAspectRatio: "none",
     "shape-rendering": "crispEdges",
   }, ...cells);
   const levels = heat.join("");
   const legend = HEAT_LEGEND.filter(([level]) => levels.includes(level))
     .map(([level, label]) => swatch(`heat-${level}`, label));
-  return plotFigure(`Error ÷ bound, ${shape}`, picture, legend);
+  return plotFigure("Error ÷ bound", picture, [...legend, html("span", {}, `shape ${shape}`)]);
 }
 
 function framePlot({ wrongPoints, rightPoints, nanPoints }) {
