@@ -15,6 +15,7 @@ from conformance.arrays import Array
 # `tensorrt` is the rule of TensorRT's Caffe parser: ties go away from zero, and a NaN keeps only
 # the payload bits that fit, so one that has none of them becomes infinite.
 Rounding = Literal["ieee", "tensorrt"]
+WeightType = Literal["float32", "float16"]
 
 
 @dataclass(frozen=True)
