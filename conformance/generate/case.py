@@ -38,6 +38,11 @@ class Case:
     def dialect(self) -> DialectName:
         return self.settings.get("dialect", DEFAULT_DIALECT)
 
+    @property
+    def source(self) -> str | None:
+        op = OPS[self.op]
+        return op.source_for(self.settings) if op.source_for else op.source
+
     def call(self) -> Call:
         op = OPS[self.op]
         options = {name: self.settings[name] for name in op.options if name in self.settings}

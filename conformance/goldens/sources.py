@@ -9,8 +9,9 @@ from pathlib import Path
 from conformance.backends.execution import Outcome
 from conformance.dialects import DialectName
 from conformance.generate.case import Case
+from conformance.goldens import tensorrt
 from conformance.goldens.store import GoldenError, Provenance, Recording, read_recording
-from conformance.ops import OPS, Call
+from conformance.ops import Call
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,7 @@ class Source:
 
     def covers(self, case: Case) -> bool:
         chosen = not self.only or case.op in self.only
-        return (
-            case.has_golden
-            and OPS[case.op].source == self.upstream
-            and case.dialect in self.dialects
-            and chosen
-        )
+        return case.has_golden and case.source == self.upstream and case.dialect in self.dialects and chosen
 
     def path(self, references: Path, op: str) -> Path:
         return references / self.folder / f"{op}.safetensors"
@@ -48,6 +44,7 @@ SOURCES = (
         "pytorch-cuda", "pytorch-cuda", "torch-cuda", "pytorch", only=("grid_sample", "grid_sample_backward")
     ),
 )
+_TENSORRT = Source("tensorrt", "tensorrt", backend="", upstream="tensorrt")  # imported, not recorded
 
 
 @dataclass(frozen=True)
@@ -62,6 +59,8 @@ def built_in_references() -> Path:
 
 
 def goldens_of(case: Case, call: Call, references: Path) -> Iterator[Golden]:
+    if _TENSORRT.covers(case):
+        yield _measured(call, references)
     for source in SOURCES:
         path = source.path(references, case.op)
         if not source.covers(case) or (source.only and not path.exists()):
@@ -77,6 +76,14 @@ def goldens_of(case: Case, call: Call, references: Path) -> Iterator[Golden]:
         else:
             outcome = Outcome(entry.status, recording.outputs.get(entry.digest, {}), entry.reason)
             yield Golden(source, recording.provenance, outcome)
+
+
+def _measured(call: Call, references: Path) -> Golden:
+    try:
+        provenance, outputs = tensorrt.look_up(call, references)
+    except GoldenError as error:
+        return Golden(_TENSORRT, None, Outcome("error", reason=str(error)))
+    return Golden(_TENSORRT, provenance, Outcome("ran", outputs))
 
 
 def _unusable(source: Source, reason: str) -> Golden:

@@ -1,6 +1,9 @@
 """Conversions to and from the 16-bit formats. They are exact to the bit, but any NaN stands for another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, get_args
+
+import numpy as np
 
 from conformance.arrays import Array
 from conformance.bounds import Expected
@@ -8,6 +11,10 @@ from conformance.ops.cast_inputs import NarrowingSet, WideningSet, narrowing_inp
 from conformance.ops.draw import Draw
 from conformance.ops.rounding import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Layout, Rounding, narrow, widen
 from conformance.ops.spec import Shape, op
+from conformance.ops.tensorrt_vectors import read_vectors
+
+# The inputs on which TensorRT was measured: those with a finite result, and the others.
+MeasuredSet = Literal["measured", "measured-nonfinite"]
 
 
 def _to_narrow(source: Layout, target: Layout) -> Callable[..., dict[str, Array]]:
@@ -28,7 +35,23 @@ def _to_widen(source: Layout) -> Callable[..., dict[str, Array]]:
     return draw_input
 
 
-@op(draw=_to_narrow(FLOAT32, FLOAT16), source="pytorch")
+def _to_half(
+    draw: Draw, *, values: Literal[NarrowingSet, MeasuredSet] = "random", shape: Shape | None = None
+) -> dict[str, Array]:
+    if values != "measured" and values != "measured-nonfinite":
+        return {"x": narrowing_inputs(draw, values, shape, FLOAT32, FLOAT16)}
+    vectors = read_vectors()
+    x = vectors.floats[np.isfinite(vectors.halves) == (values == "measured")]
+    return {"x": x if shape is None else draw.choice(shape, x)}
+
+
+def _half_source(settings: Mapping[str, Any]) -> str | None:
+    if settings.get("rounding") != "tensorrt":
+        return "pytorch"
+    return "tensorrt" if settings.get("values") in get_args(MeasuredSet) else None
+
+
+@op(draw=_to_half, source="pytorch", source_for=_half_source)
 def to_float16(x: Array, *, rounding: Rounding = "ieee") -> Expected:
     return Expected.exactly(narrow(x, FLOAT16, rounding))
 

@@ -51,6 +51,8 @@ class Op:
     outputs: tuple[str, ...] | None = ("output",)
     # The program whose outputs are this op's goldens.
     source: Literal["darknet", "pytorch"] | None = None
+    # For an op that `source` does not cover wholly: the program for a case with these settings, if any.
+    source_for: Callable[[Mapping[str, Any]], str | None] | None = None
     # For an op whose right answer depends on the implementation's own earlier outputs or random draws.
     expect_given: Callable[["Call", Profile, Outputs], dict[str, Expected]] | None = None
 
