@@ -1,0 +1,39 @@
+"""`conformance weights`: what float16 does to a weights file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def weights(
+    path: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A .caffemodel, .safetensors, .npz, or darknet weights.")
+    ],
+    cfg: Annotated[
+        Path | None, typer.Option("--cfg", metavar="CFG", help="The cfg of darknet weights.")
+    ] = None,
+    dialect: Annotated[
+        str | None,
+        typer.Option(metavar="D", help="Whose file layout and epsilon. By default the cfg decides."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write weights.csv and weights.html.")
+    ] = None,
+) -> int:
+    """Audit a weights file for float16, and name each layer that overflows or holds a NaN."""
+    from conformance.audit.weights import audit_weights
+
+    audit = audit_weights(path, cfg, dialect, with_octaves=out is not None)
+    if out:
+        from conformance.report.audit_page import write_audit
+
+        write_audit(audit, out)
+    if as_json:
+        print(audit.to_json())
+    else:
+        from conformance.report.audit_summary import audit_text
+
+        print(audit_text(audit))
+    return int(bool(audit.failures))
