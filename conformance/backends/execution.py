@@ -7,7 +7,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
 from conformance.arrays import Array, Outputs
@@ -48,7 +47,7 @@ def probe(spec: BackendSpec, settings: WorkerSettings) -> BackendInfo:
     """Load the backend in a process of its own. Raises `Unavailable` with the reason."""
     with workers(WorkerSettings(jobs=1, show_output=settings.show_output)) as pool:
         try:
-            return pool.result(pool.submit(_describe, spec, timeout=LOAD_TIMEOUT))
+            return pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
         except WorkerLost as error:
             raise Unavailable(f"loading it {error}") from error
 
@@ -74,7 +73,7 @@ def loaded(spec: BackendSpec) -> Backend:
     except Unavailable:
         raise
     except (Exception, SystemExit) as error:
-        raise Unavailable(_explain(error, spec)) from None
+        raise Unavailable(explain(error, spec)) from None
 
 
 def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
@@ -88,7 +87,7 @@ def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
     except WorkerSpoiled:
         raise
     except (Exception, SystemExit) as error:
-        return Outcome("error", reason=_explain(error, spec))
+        return Outcome("error", reason=explain(error, spec))
     if damage := guarded.damage():
         return Outcome("error", reason=damage)
     return Outcome("ran", outputs)
@@ -101,7 +100,7 @@ def _preload(spec: BackendSpec) -> None:
         return  # the first task tries again, and reports it
 
 
-def _describe(spec: BackendSpec) -> BackendInfo:
+def describe(spec: BackendSpec) -> BackendInfo:
     backend = loaded(spec)
     return BackendInfo(spec, backend.ops, backend.version, backend.device, backend.profile, backend.remarks)
 
@@ -121,12 +120,12 @@ def _as_array(name: str, output: Any) -> Array:
     if not isinstance(output, np.ndarray | np.generic | int):
         raise TypeError(f"`{name}` is a {type(output).__module__}.{type(output).__name__}, not a NumPy array")
     array = np.array(output, order="C")  # a copy: the backend may use its buffer again
-    if array.dtype.kind not in "biuf" and array.dtype != ml_dtypes.bfloat16:
+    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
         raise TypeError(f"`{name}` has the type {array.dtype}, which is no real number")
     return array
 
 
-def _explain(error: BaseException, spec: BackendSpec) -> str:
+def explain(error: BaseException, spec: BackendSpec) -> str:
     """One line, with the last place in the user's own file that the error passed."""
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == spec.name

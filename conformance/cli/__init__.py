@@ -11,12 +11,16 @@ import typer
 from conformance.cli.cfg import cfg
 from conformance.cli.record import record
 from conformance.cli.run import run
+from conformance.cli.sweep import sweep
+from conformance.cli.weights import weights
 from conformance.errors import InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _command in (
     run,
     cfg,
+    weights,
+    sweep,
     record,
 ):
     app.command()(_command)

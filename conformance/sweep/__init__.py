@@ -1,0 +1,1 @@
+"""Every float32 bit pattern through a float16 converter."""

@@ -1,0 +1,73 @@
+"""The sweep as a whole: blocks of patterns go to worker processes, so that a crash or a hang is reported."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from conformance.backends.base import BackendSpec, Unavailable
+from conformance.backends.execution import LOAD_TIMEOUT, BackendInfo, describe
+from conformance.backends.workers import WorkerLost, Workers, WorkerSettings, workers
+from conformance.errors import InputError
+from conformance.ops.rounding import Rounding
+from conformance.sweep.block import Tally, span, sweep_block
+from conformance.sweep.staircase import PATTERNS
+
+BLOCK = 1 << 25
+EVERYTHING = range(PATTERNS)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    backend: BackendInfo
+    rounding: Rounding
+    patterns: range
+    tally: Tally
+
+    @property
+    def conforms(self) -> bool:
+        return not (self.tally.wrong or self.tally.error)
+
+
+def parse_range(text: str) -> range:
+    if match := re.fullmatch(r"(?:0x)?([0-9a-f]{1,8})-(?:0x)?([0-9a-f]{1,8})", text.strip().lower()):
+        first, last = (int(bits, 16) for bits in match.groups())
+        if first <= last:
+            return range(first, last + 1)
+    raise InputError(f"--range {text!r}: give two bit patterns in rising order, as in 0x3f800000-0x3fffffff")
+
+
+def run_sweep(
+    spec: BackendSpec,
+    settings: WorkerSettings,
+    rounding: Rounding = "ieee",
+    patterns: range = EVERYTHING,
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+) -> Sweep:
+    blocks = [patterns[offset : offset + BLOCK] for offset in range(0, len(patterns), BLOCK)]
+    tally = Tally()
+    with workers(settings) as pool:
+        backend = _converter(pool, spec)
+        futures = [
+            pool.submit(sweep_block, spec, rounding, block, timeout=settings.timeout) for block in blocks
+        ]
+        for done, (block, future) in enumerate(zip(blocks, futures, strict=True), start=1):
+            try:
+                tally.add(pool.result(future))
+            except (WorkerLost, Unavailable) as error:
+                tally.error = f"on {span(block)}: {error}"
+            if tally.error:
+                break
+            progress(f"{spec.name}: {tally.wrong:,} wrong", done, len(blocks))
+    if not tally.checked and not tally.error:
+        raise InputError(f"{spec.name} converted nothing: {tally.skip_reason}")
+    return Sweep(backend, rounding, patterns, tally)
+
+
+def _converter(pool: Workers, spec: BackendSpec) -> BackendInfo:
+    try:
+        backend = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
+    except (Unavailable, WorkerLost) as error:
+        raise InputError(f"cannot load the backend {spec.source}: {error}") from error
+    if "to_float16" not in backend.ops:
+        raise InputError(f"{spec.name} has no to_float16")
+    return backend
