@@ -1,0 +1,142 @@
+"""Reading an image through one stencil to an axis. Results are shaped (batch, channels, points)."""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from conformance.arrays import Array, Floats, Mask
+from conformance.bounds import Bounded, OneOf
+from conformance.ops.grid_sample.stencils import Stencil
+
+
+def spread(per_axis: Iterable[Array]) -> list[Array]:
+    """Give each axis's taps a dimension of their own, so that they broadcast to the whole patch."""
+    arrays = list(per_axis)
+    dimensions = range(len(arrays))
+    return [
+        np.expand_dims(array, tuple(other for other in dimensions if other != axis))
+        for axis, array in enumerate(arrays)
+    ]
+
+
+def offsets(shape: tuple[int, ...], stencils: Sequence[Stencil]) -> Array:
+    """Each tap's place in the flat image, once every spatial axis has a zero appended."""
+    batch, channels, *sizes = shape
+    place, plane = np.zeros((), np.intp), 1
+    for size, index in zip(sizes, spread(stencil.index for stencil in stencils), strict=True):
+        place, plane = place * (size + 1) + index, plane * (size + 1)
+    return place + plane * np.arange(batch * channels).reshape(batch, channels, 1)
+
+
+def contract(patch: Array, weights: Iterable[Array]) -> Floats:
+    """The sum over all taps of the pixel times its weight on each axis."""
+    for weight in weights:
+        patch = np.einsum("t...,t...->...", patch, weight)
+    return patch
+
+
+def terms_of(stencils: Sequence[Stencil]) -> int:
+    """The taps that one implementation adds up."""
+    return math.prod(len(stencil.index) - 1 for stencil in stencils)
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """The pixels around each point, shaped (taps, taps, …, batch, channels, points)."""
+
+    image: Bounded
+    stencils: Sequence[Stencil]
+
+    def picked(self) -> OneOf:
+        """The nearest pixel, or any of those that a tie leaves open."""
+        pixels = replace(self.image, value=self._values, radius=self._radii, magnitude=self._sizes)
+        sides = ((0, 1) if stencil.read[1].any() else (0,) for stencil in self.stencils)
+        return OneOf(tuple(pixels[taps] for taps in itertools.product(*sides)))
+
+    def interpolated(self) -> OneOf:
+        total = self._finite_sum(self.stencils)
+        if not self._nonfinite.any():
+            return OneOf((total.unspecified(self._reads(self._unknown)),))
+        surely_weighted = [np.abs(each.weight) > each.drift + each.slack for each in self.stencils]
+        weighted = contract(self._nonfinite * 1.0, surely_weighted)
+        read = contract(self._nonfinite * 1.0, (stencil.read for stencil in self.stencils))
+        total = total.unspecified((read > weighted) | self._reads(self._unknown))
+        pixels = np.where(math.prod(spread(surely_weighted)), self._values, 0.0)
+        product = contract(pixels, (stencil.weight for stencil in self.stencils))
+        radius = np.where((weighted > 0) & np.isfinite(total.radius), 0.0, total.radius)
+        # Products keep an infinity, which a + (b − a)·t turns into NaN.
+        values = (np.where(weighted > 0, result, total.value) for result in (product, np.nan))
+        return OneOf(tuple(replace(total, value=value, radius=radius) for value in values))
+
+    def differentiated(self, axis: int, slope: Stencil) -> Bounded:
+        stencils = [slope if other == axis else stencil for other, stencil in enumerate(self.stencils)]
+        return self._finite_sum(stencils).unspecified(self._reads(self._nonfinite | self._unknown))
+
+    def _finite_sum(self, stencils: Sequence[Stencil]) -> Bounded:
+        value = contract(self._finite, (stencil.weight for stencil in stencils))
+        magnitude = contract(self._sizes, (stencil.size for stencil in stencils))
+        terms, profile = terms_of(stencils), self.image.profile
+        slackened = contract(self._sizes, (stencil.size + stencil.slack for stencil in stencils))
+        rounding = slackened - magnitude + profile.storage.growth(terms - 1 + len(stencils)) * slackened
+        total = Bounded(value, self._carried(stencils), magnitude, profile, terms=terms)
+        return total.rounded(rounding, roundings=terms * (len(stencils) + 1))
+
+    def _carried(self, stencils: Sequence[Stencil]) -> Floats:
+        """The coordinates' errors times the steps between neighbouring pixels, and the pixels' own errors."""
+        reaches = [np.abs(stencil.weight) + stencil.drift for stencil in stencils]
+        carried = np.zeros(self._values.shape[-3:])
+        for axis, stencil in enumerate(stencils):
+            between = np.minimum(stencil.drift[1:], stencil.drift[:-1])
+            carried += contract(self._steps[axis], [*reaches[:axis], between, *reaches[axis + 1 :]])
+        if self._uncertain:
+            carried += contract(np.where(self._unknown, 0.0, self._radii), reaches)
+        return carried
+
+    def _reads(self, pixels: Mask) -> Mask:
+        if not pixels.any():
+            return np.zeros(pixels.shape[-3:], bool)
+        return contract(pixels * 1.0, (stencil.read for stencil in self.stencils)) > 0
+
+    def _gathered(self, image: Floats) -> Floats:
+        batch, channels, *sizes = image.shape
+        padded = np.zeros((batch, channels, *(size + 1 for size in sizes)))
+        padded[tuple(map(slice, image.shape))] = image
+        return padded.take(offsets(image.shape, self.stencils))
+
+    @cached_property
+    def _values(self) -> Floats:
+        return self._gathered(self.image.value)
+
+    @cached_property
+    def _uncertain(self) -> bool:
+        return bool(self.image.radius.any())
+
+    @cached_property
+    def _radii(self) -> Floats:
+        if self._uncertain:
+            return self._gathered(self.image.radius)
+        return np.broadcast_to(0.0, self._values.shape)
+
+    @cached_property
+    def _unknown(self) -> Mask:
+        return np.isinf(self._radii)
+
+    @cached_property
+    def _nonfinite(self) -> Mask:
+        return ~np.isfinite(self._values)
+
+    @cached_property
+    def _finite(self) -> Floats:
+        return np.where(self._nonfinite, 0.0, self._values) if self._nonfinite.any() else self._values
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return np.abs(self._finite)
+
+    @cached_property
+    def _steps(self) -> list[Floats]:
+        return [np.abs(np.diff(self._finite, axis=axis)) for axis in range(len(self.stencils))]
