@@ -12,10 +12,12 @@ BUILT_IN = {
     REFERENCE_BACKEND: "conformance.backends.numpy",
     "torch": "conformance.backends.torch",
     "torch-cuda": "conformance.backends.torch",
+    "cupy": "conformance.backends.cupy",
+    "cupy-host": "conformance.backends.cupy",
     "darknet": "conformance.backends.darknet",
 }
 # Without `-b`, whichever of these can run.
-DEFAULTS = (REFERENCE_BACKEND, "torch", "torch-cuda")
+DEFAULTS = (REFERENCE_BACKEND, "torch", "torch-cuda", "cupy")
 
 
 def load_backend(spec: BackendSpec) -> Backend:

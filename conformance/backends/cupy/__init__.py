@@ -1,0 +1,42 @@
+"""`cupy` and `cupy-host`: the project's CUDA kernels, on a GPU or compiled for the host.
+
+An op is a function in a module of this package. It takes and returns `DeviceArray`s, and does its
+arithmetic by launching the kernels in `kernels/`. docs/gpu.md shows how to add one.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from conformance.arrays import Outputs
+from conformance.backends.base import Backend, BackendSpec, functions_in, keywords_for
+from conformance.backends.cupy.runtime import Device, download, upload, using
+from conformance.backends.cupy.runtime.host import Host
+from conformance.ops import Call
+
+
+def load(spec: BackendSpec) -> Backend:
+    if spec.source == "cupy-host":
+        return backend_on(Host())
+    from conformance.backends.cupy.runtime.gpu import Gpu  # only this needs CuPy
+
+    return backend_on(Gpu())
+
+
+def backend_on(device: Device) -> Backend:
+    functions = functions_in(__name__)
+
+    def run(call: Call) -> Outputs:
+        function = functions[call.name]
+        keywords = keywords_for(function, call)
+        with using(device):
+            returned = function(
+                *map(_to_device, call.inputs), **{name: _to_device(value) for name, value in keywords.items()}
+            )
+            return {name: download(output) for name, output in call.named(returned).items()}
+
+    return Backend(run, frozenset(functions), device.version, device.name)
+
+
+def _to_device(value: Any) -> Any:
+    return upload(value) if isinstance(value, np.ndarray) else value
