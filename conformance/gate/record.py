@@ -92,6 +92,10 @@ def record(
     for done, (case, outcome) in enumerate(zip(cases, outcomes, strict=True), start=1):
         by_op.setdefault(case.op, {})[case] = outcome
         progress(source.name, done, len(cases))
+    every_outcome = [outcome for results in by_op.values() for outcome in results.values()]
+    if all(outcome.status == "skip" for outcome in every_outcome):
+        why = every_outcome[0].reason if every_outcome else "it has no cases"
+        raise InputError(f"nothing to record from {source.folder}: {why}")
     return [
         Take(source.path(references, op), list(results), _recording(source, backend, op, results))
         for op, results in by_op.items()

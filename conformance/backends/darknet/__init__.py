@@ -2,41 +2,52 @@
 
 import hashlib
 import platform
+import shutil
 import subprocess
 from pathlib import Path
 
 from conformance.arrays import Outputs
 from conformance.backends.base import Backend, BackendSpec, Unavailable
+from conformance.backends.darknet.builds import Build
 from conformance.backends.darknet.layers import run_layer
-from conformance.backends.darknet.layout import PJREDDIE
 from conformance.backends.darknet.library import Library
 from conformance.bounds import FLOAT32
 from conformance.ops import OPS, Call
 
 DEBIAN_LIBRARY = Path("/usr/lib/darknet/libdarknet.so")
-_OTHER_DIALECTS = {
-    "pjreddie-gpu": "darknet's GPU path cannot be run here; the reference follows its CUDA source",
-    "alexeyab": "this library is pjreddie's darknet, not the AlexeyAB fork",
-}
 
 
 def load(spec: BackendSpec) -> Backend:
     path = spec.library or DEBIAN_LIBRARY
     if not path.is_file():
         raise Unavailable(f"{path} is missing: install Debian's darknet package, or give --library")
-    library = Library(path, PJREDDIE)
+    library = Library(path)
+    build = library.build
+    if spec.dialect == "alexeyab" and not spec.library:
+        raise Unavailable("Debian's darknet is pjreddie's; give a build of the fork with --library")
 
     def run(call: Call) -> Outputs:
-        if call.dialect in _OTHER_DIALECTS:
-            raise NotImplementedError(_OTHER_DIALECTS[call.dialect])
+        if call.dialect == "pjreddie-gpu":
+            raise NotImplementedError(
+                "darknet's GPU path is not recorded; the reference follows its CUDA source"
+            )
+        if call.dialect != build.dialect:
+            raise NotImplementedError(
+                f"the case is for the dialect {call.dialect}, and this is {build.title}"
+            )
         return run_layer(library, call)
 
     ops = frozenset(name for name, op in OPS.items() if op.source == "darknet")
-    return Backend(run, ops, _version(path), f"CPU ({platform.machine()})", FLOAT32.flushing())
+    return Backend(run, ops, _version(path, build), f"CPU ({platform.machine()})", FLOAT32.flushing())
 
 
-def _version(path: Path) -> str:
+def _version(path: Path, build: Build) -> str:
     if path == DEBIAN_LIBRARY:
         query = ["dpkg-query", "--show", "--showformat=${Version}", "darknet"]
         return subprocess.run(query, capture_output=True, text=True, check=True).stdout
-    return f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"
+    # A build carries no version of its own, so name the commit of the checkout that it lies in.
+    query = ["git", "-C", str(path.resolve().parent), "rev-parse", "--short=8", "HEAD"]
+    commit = (
+        subprocess.run(query, capture_output=True, text=True).stdout.strip() if shutil.which("git") else ""
+    )
+    return f"{build.dialect} {commit or 'sha256:' + hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"

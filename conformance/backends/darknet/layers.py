@@ -19,13 +19,19 @@ def run_layer(library: Library, call: Call) -> Outputs:
     is_cost, is_backward = section_of(call) == "cost", call.name.endswith(BACKWARD)
     network, x = _build(library, call, lead_in=_IDENTITY if is_cost and call.built_for else "")
     layer = library.layers(network)[-1]
+    is_training = is_backward or call.keywords.get("train", False)
+    if not (is_training or is_cost):
+        library.predict(network, x)
+        return {"output": library.output(layer)}
+    if not library.build.trains:
+        raise NotImplementedError(f"{library.build.title} is driven for inference only")
     tensors = call.tensors
     x_delta = tensors["previous_delta"].copy() if "previous_delta" in tensors else np.zeros_like(x)
     network["input"], network["truth"], network["delta"] = x, tensors.get("truth"), x_delta
-    network["train"] = is_backward or call.keywords.get("train", False)
+    network["train"] = is_training
     library.call("forward_network", network)
     if not is_backward:
-        return _cost_outputs(layer, x) if is_cost else {"output": _output(layer)}
+        return _cost_outputs(layer, x) if is_cost else {"output": library.output(layer)}
     if "delta" in tensors:
         layer.floats("delta", tensors["delta"].shape)[...] = tensors["delta"]
     library.call("backward_network", network)
@@ -36,18 +42,11 @@ def run_layer(library: Library, call: Call) -> Outputs:
 def _build(library: Library, call: Call, lead_in: str) -> tuple[Struct, Array]:
     staged = stage(call, plane=call.built_for, lead_in=lead_in)
     with tempfile.TemporaryDirectory() as folder:
-        cfg, weights = staged.write(Path(folder))
-        network = library.parse(cfg)
-        library.call("load_weights", network, weights)
+        network = library.load(*staged.write(Path(folder)))
     if call.built_for:
         library.call("resize_network", network, staged.x.shape[3], staged.x.shape[2])
     # A masked cost writes into its input by design.
     return network, staged.x.copy()
-
-
-def _output(layer: Struct) -> Array:
-    shape = (layer["out_c"], layer["out_h"], layer["out_w"])
-    return layer.floats("output", (layer["batch"], *(shape if all(shape) else (layer["outputs"],))))
 
 
 def _cost_outputs(layer: Struct, x: Array) -> Outputs:

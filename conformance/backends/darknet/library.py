@@ -4,6 +4,7 @@ import ctypes
 import ctypes.util
 import math
 import os
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +13,12 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.backends.darknet.layout import Fields, Layout
+from conformance.backends.base import Unavailable
+from conformance.backends.darknet.builds import BUILDS, Build, Fields
 
 _FENV_BYTES = 64  # more than any platform's fenv_t
+_PROBE_CFG = "[net]\nbatch=1\nchannels=3\nheight=5\nwidth=7\n[upsample]\n[upsample]\n"
+_PROBE_SHAPES = [(3, 10, 14), (3, 20, 28)]
 
 
 @dataclass(frozen=True)
@@ -42,17 +46,21 @@ class Struct:
         return kind.from_address(self.address + offset)
 
 
+Argument = Struct | Path | Array | ctypes.Structure | int | float | None
+
+
 class Library:
-    def __init__(self, path: Path, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, path: Path) -> None:
         self._libm = ctypes.CDLL(ctypes.util.find_library("m"))
         # Loading turns on flush-to-zero for the thread. darknet keeps it; the code that draws cases must not.
         self._own_environment = self._environment()
         self._library = ctypes.CDLL(str(path.resolve()))
         self._darknet_environment = self._environment()
         self._libm.fesetenv(self._own_environment)
+        self.build = self._identify(path)
+        self._check_layout(path)
 
-    def call(self, function: str, *arguments: Struct | Path | int, returns: Any = None) -> Any:
+    def call(self, function: str, *arguments: Argument, returns: Any = None) -> Any:
         entry = getattr(self._library, function)
         entry.restype = returns
         converted = [_as_argument(argument) for argument in arguments]
@@ -62,13 +70,49 @@ class Library:
         finally:
             self._libm.fesetenv(self._own_environment)
 
-    def parse(self, cfg: Path) -> Struct:
+    def load(self, cfg: Path, weights: Path) -> Struct:
         """The network is never freed: darknet's destructor frees some buffers twice."""
-        return Struct(self.call("parse_network_cfg", cfg, returns=ctypes.c_void_p), self.layout.network)
+        network = self._parse(cfg)
+        self.call("load_weights", network, weights)
+        return network
 
     def layers(self, network: Struct) -> list[Struct]:
-        first, size = network["layers"], self.layout.layer_size
-        return [Struct(first + index * size, self.layout.layer) for index in range(network["n"])]
+        first, size = network["layers"], self.build.layer_size
+        return [Struct(first + index * size, self.build.layer) for index in range(network["n"])]
+
+    def predict(self, network: Struct, x: Array) -> None:
+        self.call(self.build.predict, network, x)
+
+    def output(self, layer: Struct) -> Array:
+        """A view of what the next layer reads: with its shape where darknet knows one, else flat."""
+        if "antialiasing" in layer.fields and layer["antialiasing"]:
+            layer = Struct(layer["input_layer"], layer.fields)
+        shape = (layer["out_c"], layer["out_h"], layer["out_w"])
+        size = layer["outputs"]
+        return layer.floats("output", (layer["batch"], *(shape if math.prod(shape) == size else (size,))))
+
+    def _identify(self, path: Path) -> Build:
+        if hasattr(self._library, "forward_network_gpu"):
+            raise Unavailable(
+                f"{path} was built with CUDA, which moves its structs' fields; build with GPU=0"
+            )
+        for build in BUILDS:
+            if hasattr(self._library, build.marker):
+                return build
+        raise Unavailable(f"{path} is neither {' nor '.join(build.title for build in BUILDS)}")
+
+    def _check_layout(self, path: Path) -> None:
+        """Another commit may have moved the fields; reading a known network back shows it."""
+        with tempfile.TemporaryDirectory() as folder:
+            cfg = Path(folder) / "probe.cfg"
+            cfg.write_text(_PROBE_CFG)
+            layers = self.layers(self._parse(cfg))
+        if [(layer["out_c"], layer["out_h"], layer["out_w"]) for layer in layers] != _PROBE_SHAPES:
+            raise Unavailable(f"{path} lays out its structs unlike the known commit of {self.build.title}")
+
+    def _parse(self, cfg: Path) -> Struct:
+        # The fork's parser returns its network by value, but this loader returns a pointer in both.
+        return Struct(self.call("load_network", cfg, None, 0, returns=ctypes.c_void_p), self.build.network)
 
     def _environment(self) -> ctypes.Array[ctypes.c_char]:
         environment = ctypes.create_string_buffer(_FENV_BYTES)
@@ -76,7 +120,11 @@ class Library:
         return environment
 
 
-def _as_argument(argument: Struct | Path | int) -> Any:
+def _as_argument(argument: Argument) -> Any:
+    if isinstance(argument, np.ndarray):
+        return ctypes.c_void_p(argument.ctypes.data)
+    if isinstance(argument, float):
+        return ctypes.c_float(argument)
     if isinstance(argument, Struct):
         return ctypes.c_void_p(argument.address)
     return os.fsencode(argument) if isinstance(argument, Path) else argument

@@ -1,0 +1,66 @@
+"""The two darknets as shared libraries: their structs (64-bit Linux, built without CUDA) and entry points."""
+
+from collections.abc import Mapping
+from ctypes import c_int, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.dialects import DialectName
+
+Fields = Mapping[str, tuple[int, Any]]  # by name: the offset and the C type
+
+
+@dataclass(frozen=True)
+class Build:
+    dialect: DialectName
+    title: str
+    marker: str  # a symbol that only this darknet exports
+    predict: str  # takes pointers to the network and the input
+    trains: bool  # whether the driver can run its training passes
+    layer_size: int
+    layer: Fields
+    network: Fields
+
+
+def _fields(integers: Mapping[str, int], pointers: Mapping[str, int]) -> Fields:
+    kinds = ((integers, c_int), (pointers, c_void_p))
+    return {name: (offset, kind) for offsets, kind in kinds for name, offset in offsets.items()}
+
+
+PJREDDIE = Build(
+    dialect="pjreddie",
+    title="pjreddie's darknet",
+    marker="make_iseg_layer",
+    predict="network_predict",
+    trains=True,
+    layer_size=1184,
+    layer=_fields(
+        integers={"batch": 72, "outputs": 88, "out_h": 120, "out_w": 124, "out_c": 128},
+        pointers={
+            "cost": 472,
+            "bias_updates": 568,
+            "scale_updates": 584,
+            "weight_updates": 600,
+            "delta": 608,
+            "output": 616,
+        },
+    ),
+    network=_fields(
+        integers={"n": 0, "train": 248},
+        pointers={"layers": 32, "input": 216, "truth": 224, "delta": 232},
+    ),
+)
+ALEXEYAB = Build(
+    dialect="alexeyab",
+    title="the AlexeyAB fork",
+    marker="network_predict_ptr",
+    predict="network_predict_ptr",
+    trains=False,
+    layer_size=2616,
+    layer=_fields(
+        integers={"batch": 88, "outputs": 108, "out_h": 144, "out_w": 148, "out_c": 152, "antialiasing": 200},
+        pointers={"output": 1120, "input_layer": 1464},
+    ),
+    network=_fields(integers={"n": 0}, pointers={"layers": 104, "workspace": 456}),
+)
+BUILDS = (PJREDDIE, ALEXEYAB)
