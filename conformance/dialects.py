@@ -15,11 +15,15 @@ class Dialect:
     gpu_cost: bool = False
     # Without it a 1×1 convolution reads its input as if it had been subsampled already.
     pointwise_subsamples: bool = False
+    # Under xnor, padding counts as 0 in the float code and as −1 in the bit-packed code.
+    xnor_padding_varies: bool = False
 
 
 DIALECTS: dict[DialectName, Dialect] = {
     "pjreddie": Dialect(epsilon_inside=0.0, epsilon_outside=1e-6),
     "pjreddie-gpu": Dialect(epsilon_inside=1e-5, epsilon_outside=0.0, gpu_cost=True),
-    "alexeyab": Dialect(epsilon_inside=1e-5, epsilon_outside=0.0, pointwise_subsamples=True),
+    "alexeyab": Dialect(
+        epsilon_inside=1e-5, epsilon_outside=0.0, pointwise_subsamples=True, xnor_padding_varies=True
+    ),
 }
 DEFAULT_DIALECT: DialectName = "pjreddie"

@@ -9,12 +9,15 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.darknet import parse_network
+from conformance.darknet.forks import FORKS
 from conformance.darknet.weights import weights_bytes
 from conformance.ops import Call
 
 BACKWARD = "_backward"
 # Options of a call that a cfg has no key for.
 _NOT_IN_CFG = {"dialect", "train"}
+# Sections that do not count as reading an image, whatever their input.
+_ON_VECTORS = {"connected", "rnn", "gru", "lstm"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ def _filter_bank(tensors: Mapping[str, Array]) -> dict[str, Any]:
 # The cfg keys that a call states through its tensors.
 _STRUCTURE: dict[str, Callable[[Mapping[str, Array]], dict[str, Any]]] = {
     "convolutional": _filter_bank,
+    "connected": lambda tensors: {"output": len(tensors["biases"]), "batch_normalize": "scales" in tensors},
 }
 
 
@@ -53,8 +57,12 @@ def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = ""
     `plane` builds the network for another height and width; `lead_in` puts sections before the layer.
     """
     x, tensors, section = call.inputs[0], call.tensors, section_of(call)
-    height, width = plane or x.shape[2:]
-    net = {"batch": len(x), "channels": x.shape[1], "height": height, "width": width}
+    net = {"batch": len(x), "inputs": x[0].size}
+    if x.ndim == 4:
+        height, width = plane or x.shape[2:]
+        net = {"batch": len(x), "channels": x.shape[1], "height": height, "width": width}
+        if section in _ON_VECTORS and FORKS[call.dialect].needs_an_image_layer:
+            lead_in = lead_in or section_text("upsample", {"stride": 1})
     options = {name: call.given[name] for name in call.op.options if name in call.given.keys() - _NOT_IN_CFG}
     structure = _STRUCTURE[section](tensors) if section in _STRUCTURE else {}
     cfg = section_text("net", net) + lead_in + section_text(section, structure | options)

@@ -1,25 +1,25 @@
 """Darknet's convolution. `padding` is per side; weights are [filters, channels / groups, size, size]."""
 
+import math
+from typing import Literal
+
+import numpy as np
+
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import where
-from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.bounds import Bounded, OneOf
+from conformance.bounds.pieces import jump, where
+from conformance.dialects import DEFAULT_DIALECT, DIALECTS, DialectName
 from conformance.errors import InputError
-from conformance.ops.activations import ActivationName, activate, back_through
-from conformance.ops.batch_statistics import (
-    Variances,
-    batch_statistics,
-    channel_sums,
-    draw_statistics,
-    normalize,
-    normalize_backward,
-    per_channel,
-)
-from conformance.ops.draw import Draw, Pattern, companion
+from conformance.ops.activations import ActivationName
+from conformance.ops.batch_statistics import Variances, draw_statistics
+from conformance.ops.draw import Draw, Pattern
+from conformance.ops.finishing import Finish, draw_weighted, summand
 from conformance.ops.gradients import onto, with_delta
 from conformance.ops.patches import Patches
-from conformance.ops.spec import Count, Nchw, Size, op
+from conformance.ops.spec import Count, Nchw, Size, derived, op
 from conformance.ops.windows import Windows
+
+GRADIENTS = ("x_delta", "weight_updates", "bias_updates", "scale_updates")
 
 
 def _draw(
@@ -31,19 +31,18 @@ def _draw(
     batch_normalize: bool = False,
     variances: Variances = "ordinary",
     values: Pattern = "normal",
-    stride: int,
+    zeros: bool = False,
     padding: int,
     groups: int,
+    stride: int,
 ) -> dict[str, Array]:
     if shape[1] % groups or filters % groups:
         raise InputError(f"{groups} groups do not divide {shape[1]} channels and {filters} filters")
     Windows(shape[2:], size, (stride, stride), 2 * padding).check(shape[0] * shape[1])
-    tensors = {
-        "x": draw.values(values, shape),
-        "weights": draw.values(companion(values), [filters, shape[1] // groups, size, size]),
-        # A bias of order 1 would hide the sum of tiny inputs.
-        "biases": draw.values(values if values in ("tiny", "subnormal") else companion(values), [filters]),
-    }
+    tensors = draw_weighted(draw, values, shape, [filters, shape[1] // groups, size, size], [filters])
+    if zeros:
+        for name in ("x", "weights"):
+            tensors[name] *= draw.chance(tensors[name].shape, 0.7)
     return tensors | draw_statistics(draw, filters, variances) if batch_normalize else tensors
 
 
@@ -57,27 +56,48 @@ def convolutional(
     rolling_mean: Bounded | None = None,
     rolling_variance: Bounded | None = None,
     stride: Size = 1,
+    stride_x: Size = derived("stride", lambda stride: stride),
+    stride_y: Size = derived("stride", lambda stride: stride),
     padding: Count = 0,
+    dilation: Size = 1,
     groups: Size = 1,
     activation: ActivationName = "logistic",
+    antialiasing: Literal[0, 1, 2] = 0,
+    xnor: bool = False,
+    binary: bool = False,
+    flipped: bool = False,
     train: bool = False,
     dialect: DialectName = DEFAULT_DIALECT,
-) -> Bounded:
-    """With `scales` it normalises: by the rolling statistics, or under `train` by the batch's own."""
-    y = Patches.of(x, weights, stride, padding, groups, dialect).convolve(x, weights)
-    if scales is not None and train:
-        y = y.settled()
-        y = normalize(y, *batch_statistics(y), scales, dialect)
-    elif rolling_mean is not None and rolling_variance is not None:
-        y = normalize(y, rolling_mean, rolling_variance, scales, dialect)
-    return activate(y + per_channel(biases, y), activation)
+) -> Bounded | OneOf:
+    """With `scales` it normalises: by the rolling statistics, or under `train` by the batch's own.
+
+    `binary` changes nothing, and `flipped` only how a .weights file stores `weights`.
+    """
+    strides = (stride_y, stride_x)
+    patches = Patches.of(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
+    sums = binary_sums(patches, x, weights, dialect) if xnor else patches.convolve(x, weights)
+    y = Finish(activation, dialect, biases, scales, rolling_mean, rolling_variance).forward(sums, train)
+    return _blur(summand(y), antialiasing, strides) if antialiasing else y
 
 
-@op(
-    draw=with_delta(convolutional),
-    source="darknet",
-    outputs=("x_delta", "weight_updates", "bias_updates", "scale_updates"),
-)
+def _blur(y: Bounded, kind: int, strides: tuple[int, int]) -> Bounded:
+    taps = np.array([1, 2, 1]) / 4 if kind == 1 else np.array([1, 1]) / 2
+    kernels = y.lift(np.tile(np.outer(taps, taps).astype(np.float32), (y.shape[1], 1, 1, 1)))
+    return Patches.of(y, kernels, strides, int(kind == 1), y.shape[1], DEFAULT_DIALECT).convolve(y, kernels)
+
+
+def binary_sums(patches: Patches, x: Bounded, weights: Bounded, dialect: DialectName) -> Bounded:
+    """Inputs become ±1, and weights ± their filter's mean size. Zero counts as negative; padding stays 0."""
+    mean = abs(weights).sum((1, 2, 3), keepdims=True) / math.prod(weights.shape[1:])
+    sums = patches.convolve(_sign(x), (_sign(weights) * mean).settled())
+    return sums.unspecified(patches.padded()) if DIALECTS[dialect].xnor_padding_varies else sums
+
+
+def _sign(x: Bounded) -> Bounded:
+    return jump(x, 0, 1.0, -1.0).hull()
+
+
+@op(draw=with_delta(convolutional), source="darknet", outputs=GRADIENTS)
 def convolutional_backward(
     x: Bounded,
     weights: Bounded,
@@ -93,21 +113,11 @@ def convolutional_backward(
     dialect: DialectName = DEFAULT_DIALECT,
 ) -> tuple[Bounded | None, ...]:
     """A training step: with `scales`, it normalises by the batch's statistics and returns their updates."""
-    patches = Patches.of(x, weights, stride, padding, groups, dialect)
-    sums = y = patches.convolve(x, weights)
-    if scales is not None:
-        sums = sums.settled()
-        mean, variance = batch_statistics(sums)
-        normalized = normalize(sums, mean, variance, None, dialect)
-        y = normalized * per_channel(scales, y)
-    delta = back_through(delta, y + per_channel(biases, y), activation).settled()
-    bias_updates, scale_updates = channel_sums(delta), None
-    if scales is not None:
-        scale_updates = channel_sums(delta * normalized)
-        delta = normalize_backward(sums, delta * per_channel(scales, y), mean, variance).settled()
-    x_delta = patches.spread(delta, weights)
+    patches = Patches.of(x, weights, (stride, stride), padding, groups, dialect)
+    deltas = Finish(activation, dialect, biases, scales).backward(patches.convolve(x, weights), delta)
+    x_delta = patches.spread(deltas.sums, weights)
     if previous_delta is not None and patches.reads_front:
         x_delta = where(patches.front(), x_delta, previous_delta)  # this path overwrites
     else:
         x_delta = onto(previous_delta, x_delta)
-    return x_delta, patches.correlate(x, delta).reshape(*weights.shape), bias_updates, scale_updates
+    return x_delta, patches.correlate(x, deltas.sums).reshape(*weights.shape), deltas.biases, deltas.scales

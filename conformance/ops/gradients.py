@@ -17,6 +17,8 @@ def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
     def draw_with_delta(draw: Draw, *, onto: bool, **settings: Any) -> Mapping[str, Any]:
         tensors = dict(op.draw(draw, **{name: settings[name] for name in op.draw_keywords}))
         given = {name: value for name, value in (settings | tensors).items() if name in op.keywords}
+        # An option that only the forward op has is left out, so that a derived default resolves.
+        given = {name: value for name, value in given.items() if value is not op.parameters[name].default}
         output, *_ = Call(op.name, op.positional(tensors), given, settings["dialect"]).expect().values()
         pattern = companion(settings.get("values", "normal"))
         tensors["delta"] = draw.values(pattern, output.value.shape)

@@ -24,11 +24,20 @@ class Patches:
 
     @classmethod
     def of(
-        cls, x: Bounded, weights: Bounded, stride: int, padding: int, groups: int, dialect: DialectName
+        cls,
+        x: Bounded,
+        weights: Bounded,
+        strides: tuple[int, int],
+        padding: int,
+        groups: int,
+        dialect: DialectName,
+        dilation: int = 1,
     ) -> "Patches":
         size = weights.shape[-1]
-        reads_front = size == 1 and (stride == 1 or not DIALECTS[dialect].pointwise_subsamples)
-        return cls(x.shape, Windows(x.shape[2:], size, (stride, stride), 2 * padding), groups, reads_front)
+        # The fork decides by the stride across alone.
+        reads_front = size == 1 and (strides[1] == 1 or not DIALECTS[dialect].pointwise_subsamples)
+        windows = Windows(x.shape[2:], size, strides, 2 * padding, dilation if size > 1 else 1)
+        return cls(x.shape, windows, groups, reads_front)
 
     def convolve(self, x: Bounded, weights: Bounded) -> Bounded:
         def form(image: Floats, kernels: Floats) -> Floats:
@@ -58,6 +67,19 @@ class Patches:
     def front(self) -> Array:
         return self._scatter(np.ones(self._matrix)) > 0
 
+    def padded(self) -> Array:
+        """The positions whose window reaches into the padding."""
+        return (self.windows.unfold(np.ones(self.windows.plane)) == 0).any(axis=(0, 1))
+
+    @property
+    def defect(self) -> str | None:
+        """Why darknet's result depends on memory that is not the layer's, if it does."""
+        if self._overruns:
+            return "darknet reads past the input of a 1x1 convolution with padding"
+        if self.windows.counts != self.windows.dilated_counts:
+            return "darknet gathers dilated windows for one output size and multiplies for another"
+        return None
+
     @property
     def _matrix(self) -> tuple[int, int, int, int]:
         terms = self.shape[1] // self.groups * self.windows.size**2
@@ -68,7 +90,7 @@ class Patches:
         return self.reads_front and self._matrix[3] > math.prod(self.windows.plane)
 
     def _within_bounds(self, result: Bounded) -> Bounded:
-        return result.unspecified(np.ones(result.shape, bool)) if self._overruns else result
+        return result.unspecified(np.ones(result.shape, bool)) if self.defect else result
 
     def _grouped(self, kernels: Floats) -> Floats:
         return kernels.reshape(self.groups, -1, self._matrix[2])

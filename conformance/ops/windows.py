@@ -18,15 +18,16 @@ class Windows:
     size: int
     strides: tuple[int, int]  # down, across
     padding: int  # the total over both sides; the far side has the odd cell
+    dilation: int = 1  # spreads the taps and the padding, but leaves the number of windows alone
 
     @property
     def counts(self) -> tuple[int, int]:
-        # C's division truncates toward zero, so a window that overhangs by less than a stride still counts.
-        rows, columns = (
-            math.trunc((length + self.padding - self.size) / stride) + 1
-            for length, stride in zip(self.plane, self.strides, strict=True)
-        )
-        return rows, columns
+        return self._counts(self.padding - self.size)
+
+    @property
+    def dilated_counts(self) -> tuple[int, int]:
+        """The number of dilated windows that fit."""
+        return self._counts(self.padding * self.dilation - self._span)
 
     @property
     def overlap(self) -> int:
@@ -45,7 +46,8 @@ class Windows:
         canvas[self._image] = array
         down, across = self.strides
         rows, columns = self.counts
-        views = sliding_window_view(canvas, (self.size, self.size), axis=(-2, -1))
+        views = sliding_window_view(canvas, (self._span, self._span), axis=(-2, -1))
+        views = views[..., :: self.dilation, :: self.dilation]
         return np.moveaxis(
             views[..., : rows * down : down, : columns * across : across, :, :], (-2, -1), (-4, -3)
         )
@@ -56,15 +58,30 @@ class Windows:
         down, across = self.strides
         rows, columns = self.counts
         for row, column in np.ndindex(self.size, self.size):
-            shifted = canvas[..., row::down, column::across]
+            shifted = canvas[..., row * self.dilation :: down, column * self.dilation :: across]
             shifted[..., :rows, :columns] += cells[..., row, column, :, :]
         return canvas[self._image]
 
+    def _counts(self, slack: int) -> tuple[int, int]:
+        # C's division truncates toward zero, so a window that overhangs by less than a stride still counts.
+        rows, columns = (
+            math.trunc((length + slack) / stride) + 1
+            for length, stride in zip(self.plane, self.strides, strict=True)
+        )
+        return rows, columns
+
+    @property
+    def _span(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
     @property
     def _canvas(self) -> tuple[int, ...]:
-        return tuple(max(length + self.padding, self.size) for length in self.plane)
+        return tuple(
+            max(length + self.padding * self.dilation, (count - 1) * stride + self._span)
+            for length, count, stride in zip(self.plane, self.counts, self.strides, strict=True)
+        )
 
     @property
     def _image(self) -> tuple[EllipsisType, slice, slice]:
-        start = self.padding // 2
+        start = self.padding // 2 * self.dilation
         return ..., slice(start, start + self.plane[0]), slice(start, start + self.plane[1])

@@ -1,18 +1,12 @@
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from conformance.backends.torch.activations import ACTIVATIONS
-from conformance.backends.torch.batch_norm import (
-    other_axes,
-    per_channel,
-    standardize,
-    standardize_backward,
-    standardize_by_batch,
-)
+from conformance.backends.torch.finishing import finish, gradients
 
 
 def convolutional(
@@ -20,25 +14,31 @@ def convolutional(
     weights: Tensor,
     biases: Tensor,
     *,
-    scales: Tensor | None,
-    rolling_mean: Tensor,
-    rolling_variance: Tensor,
     stride: int,
+    stride_x: int,
+    stride_y: int,
     padding: int,
+    dilation: int,
     groups: int,
-    activation: str,
-    train: bool,
+    antialiasing: int,
+    xnor: bool,
+    binary: bool,
+    flipped: bool,
     dialect: str,
+    **options: Any,
 ) -> Tensor:
-    y = _convolve(x, weights, stride, padding, groups, dialect)
-    if scales is not None:
-        y = (
-            standardize_by_batch(y, dialect)
-            if train
-            else standardize(y, rolling_mean, rolling_variance, dialect)
-        )
-        y = y * per_channel(scales, y)
-    return ACTIVATIONS[activation](y + per_channel(biases, y))
+    if xnor:
+        mean = weights.abs().mean((1, 2, 3), keepdim=True)
+        x, weights = torch.where(x > 0, 1.0, -1.0), torch.where(weights > 0, mean, -mean)
+    strides = (stride_y, stride_x)
+    sums = convolve(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
+    y = finish(sums, biases, dialect=dialect, **options)
+    return _blur(y, antialiasing, strides) if antialiasing else y
+
+
+def _blur(y: Tensor, kind: int, strides: tuple[int, int]) -> Tensor:
+    taps = torch.tensor([0.25, 0.5, 0.25] if kind == 1 else [0.5, 0.5])
+    return convolve(y, taps.outer(taps).expand(y.shape[1], 1, -1, -1), strides, int(kind == 1), y.shape[1])
 
 
 def convolutional_backward(
@@ -48,48 +48,56 @@ def convolutional_backward(
     delta: Tensor,
     *,
     previous_delta: Tensor | None,
-    scales: Tensor | None,
     stride: int,
     padding: int,
     groups: int,
-    activation: str,
     dialect: str,
+    **options: Any,
 ) -> tuple[Tensor | None, ...]:
     x, weights = x.detach().requires_grad_(), weights.detach().requires_grad_()
-    sums = _convolve(x, weights, stride, padding, groups, dialect)
-    standard = sums if scales is None else standardize_by_batch(sums, dialect)
-    y = (standard if scales is None else standard * per_channel(scales, sums)) + per_channel(biases, sums)
-    (delta,) = torch.autograd.grad(ACTIVATIONS[activation](y), y, delta)
-    bias_updates, scale_updates = delta.sum(other_axes(delta)), None
-    if scales is not None:
-        scale_updates = (delta * standard).sum(other_axes(delta))
-        delta = standardize_backward(sums, delta * per_channel(scales, sums))
-    x_delta, weight_updates = torch.autograd.grad(sums, (x, weights), delta)
-    if previous_delta is not None:
-        kept = previous_delta.clone()
-        if _reads_front(weights, stride, dialect):
-            _front(kept, groups, sums.shape[2:]).zero_()
-        x_delta = kept + x_delta
-    return x_delta, weight_updates, bias_updates, scale_updates
+    sums = convolve(x, weights, (stride, stride), padding, groups, dialect)
+    if previous_delta is not None and _reads_front(weights, stride, dialect):
+        previous_delta = previous_delta.clone()
+        _front(previous_delta, groups, sums.shape[2:]).zero_()
+    return gradients(
+        sums, x, weights, biases, delta, previous_delta=previous_delta, dialect=dialect, **options
+    )
 
 
-def _convolve(x: Tensor, weights: Tensor, stride: int, padding: int, groups: int, dialect: str) -> Tensor:
+def convolve(
+    x: Tensor,
+    weights: Tensor,
+    strides: tuple[int, int],
+    padding: int,
+    groups: int = 1,
+    dialect: str = "pjreddie",
+    dilation: int = 1,
+) -> Tensor:
     size = weights.shape[-1]
-    plane = [math.trunc((length + 2 * padding - size) / stride) + 1 for length in x.shape[2:]]
-    if _reads_front(weights, stride, dialect) and math.prod(plane) <= x.shape[2:].numel():
+    dilation = dilation if size > 1 else 1
+    plane = [
+        math.trunc((length + 2 * padding - size) / stride) + 1
+        for length, stride in zip(x.shape[2:], strides, strict=True)
+    ]
+    if _reads_front(weights, strides[1], dialect) and math.prod(plane) <= x.shape[2:].numel():
         return functional.conv2d(
             _front(x, groups, plane).reshape(*x.shape[:2], *plane), weights, groups=groups
         )
-    below, right = (max(size - length - 2 * padding, 0) for length in x.shape[2:])
+    # darknet counts its windows as if there were no dilation, and lets the last one overhang.
+    below, right = (
+        max((count - 1) * stride + (size - 1 - 2 * padding) * dilation + 1 - length, 0)
+        for count, stride, length in zip(plane, strides, x.shape[2:], strict=True)
+    )
     if below or right:
         x = functional.pad(x, (0, right, 0, below))
-    return functional.conv2d(x, weights, stride=stride, padding=padding, groups=groups)
+    sums = functional.conv2d(x, weights, None, strides, padding * dilation, dilation, groups)
+    return sums[..., : plane[0], : plane[1]]
 
 
-def _reads_front(weights: Tensor, stride: int, dialect: str) -> bool:
-    return weights.shape[-1] == 1 and (stride == 1 or dialect != "alexeyab")
+def _reads_front(weights: Tensor, stride_x: int, dialect: str) -> bool:
+    return weights.shape[-1] == 1 and (stride_x == 1 or dialect != "alexeyab")
 
 
 def _front(x: Tensor, groups: int, plane: Sequence[int]) -> Tensor:
     """What a 1×1 convolution reads of each group when it does not subsample."""
-    return x.view(len(x), groups, -1)[..., : x.shape[1] // groups * math.prod(plane)]
+    return x.reshape(len(x), groups, -1)[..., : x.shape[1] // groups * math.prod(plane)]
