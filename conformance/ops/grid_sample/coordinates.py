@@ -84,7 +84,8 @@ class Coordinate:
         near = np.abs(self.axis.to_pixels(self.x.value)) < farthest
         if self.axis.padding == "reflection" and self.axis.scale:
             near &= self.x.magnitude <= FARTHEST_REFLECTED
-        return near & np.isfinite(self.x.radius)
+        numbers_every_pixel = self.axis.size <= 2**self.x.profile.storage.bits
+        return near & np.isfinite(self.x.radius) & numbers_every_pixel
 
     @cached_property
     def pixel(self) -> Floats:
