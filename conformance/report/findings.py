@@ -105,7 +105,8 @@ def _reason(kind: Kind, row: Row) -> str:
 def _worst_first(occurrence: Occurrence) -> tuple[float, ...]:
     row = occurrence.row
     excess = 0 if math.isnan(row.max_error_over_bound) else row.max_error_over_bound
-    return -excess, row.elements
+    # An example with NaN or an infinity would suggest that they are the cause, so it comes last.
+    return math.isinf(row.max_abs_error), -excess, -row.wrong / max(row.elements, 1), row.elements
 
 
 def _layer_order(occurrence: Occurrence) -> tuple[float, ...]:

@@ -70,13 +70,14 @@ def page_data(findings: Sequence[Finding], by_layer: bool) -> Record:
 
 
 def _entry(finding: Finding, by_layer: bool) -> Record:
-    count = len(finding.occurrences)
+    outputs = len(finding.occurrences)
+    unit = "layer" if by_layer else "case" if outputs == len(finding.cases) else "output"
     return {
         "kind": finding.kind,
         "backend": printable(finding.backend),
         "op": printable(finding.op),
         "reason": printable(shortened(finding.reason)),
-        "extent": counted(count, "layer" if by_layer else "output"),
+        "extent": counted(outputs, unit),
         "items": [],
     }
 

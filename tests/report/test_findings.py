@@ -26,11 +26,12 @@ def test_a_failure_that_repeats_none_is_kept():
 def test_one_cause_is_one_finding_with_the_worst_first():
     rows = [
         failure("rare", diagnosis="a shift by one"),
+        failure("not finite", max_abs_error=float("inf")),
         failure("mild", max_error_over_bound=2.0),
         failure("worst", max_error_over_bound=9.0),
     ]
     assert [(found.example.case, len(found.occurrences)) for found in find(Results(rows))] == [
-        ("worst", 2),
+        ("worst", 3),
         ("rare", 1),
     ]
 

@@ -53,9 +53,9 @@ def show(browser, tmp_path):
 
 
 def test_a_failure_shows_its_elements_plots_and_command(show):
-    page = show(Results(MIXED, participants=[Participant("cuda-host", "1", "host CPU", "float32")]))
+    page = show(Results(MIXED, participants=[Participant("cuda-host", "1", "host execution", "float32")]))
     expect(page.locator("h1")).to_have_text("Does not conform")
-    expect(page.locator("#participants")).to_contain_text("host execution, not a GPU run")
+    expect(page.locator("#participants")).to_contain_text("not a GPU run")
     port, torch = page.locator("#matrix tr", has_text="grid_sample").locator("td").all()
     expect(port).to_contain_text("5 fail")
     expect(torch).to_have_text("1 pass 25%")
