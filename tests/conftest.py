@@ -1,9 +1,14 @@
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from conformance.backends.workers import WorkerSettings
+from conformance.gate.plan import Plan
+from conformance.gate.run import run_gate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -32,3 +37,28 @@ def cli(tmp_path):
 def no_job_page(monkeypatch):
     """The failures that tests provoke do not belong on the page of the CI job that runs them."""
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+
+
+@pytest.fixture
+def port(tmp_path):
+    """Write a backend file, which can import the modules in tests/ports."""
+
+    def write(source, name="port.py"):
+        path = tmp_path / name
+        preamble = (
+            f"import sys\nsys.path.append({str(Path(__file__).parent / 'ports')!r})\nimport numpy as np\n"
+        )
+        path.write_text(preamble + textwrap.dedent(source))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def gate():
+    """Run the main job in this process, with one worker."""
+
+    def run(*backends, timeout=30, **plan):
+        return run_gate(Plan([str(one) for one in backends], workers=WorkerSettings(1, timeout), **plan))
+
+    return run
