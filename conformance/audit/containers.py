@@ -1,5 +1,6 @@
 """Files of named tensors. Safetensors and .npz are streamed, so no size that they claim is ever allocated."""
 
+import lzma
 import math
 import zipfile
 import zlib
@@ -27,7 +28,17 @@ _SAFETENSORS_FLOATS = {
     "F8_E5M2": "float8_e5m2",
 }
 # What zipfile and NumPy's header parser raise between them for a damaged, encrypted or foreign archive.
-_NPZ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, TokenError, SyntaxError)
+_NPZ_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    TokenError,
+    SyntaxError,
+)
 
 
 def caffe_tensors(path: Path) -> Iterator[Tensor]:

@@ -19,6 +19,7 @@ from conformance.sweep.staircase import staircase
 # A processor is quickest within its cache; a GPU pays for every launch and transfer.
 CPU_CHUNK = 1 << 20
 GPU_CHUNK = 1 << 23
+_ROW = np.arange(1 << 13, dtype=np.uint32)
 
 
 @dataclass
@@ -74,18 +75,19 @@ def _class_edges() -> list[int]:
     return [sign + edge for sign in (0, FLOAT32.sign_bit) for edge in edges]
 
 
-@cache
-def _counting(length: int) -> Array:
-    return np.arange(length, dtype=np.uint32)
+def _floats(chunk: range) -> Array:
+    """As the sum of a column and a row, which stay in cache: twice as quick as `arange`."""
+    row_starts = np.arange(chunk.start, chunk.stop, _ROW.size).astype(np.uint32)
+    return np.add.outer(row_starts, _ROW).ravel()[: len(chunk)].view(np.float32)
 
 
 def _convert(backend: Backend, rounding: Rounding, chunk: range) -> Array:
-    offsets = _counting(CPU_CHUNK if len(chunk) <= CPU_CHUNK else GPU_CHUNK)[: len(chunk)]
-    call = Call("to_float16", ((offsets + chunk.start).view(np.float32),), {"rounding": rounding})
+    x = _floats(chunk)
+    call = Call("to_float16", (x,), {"rounding": rounding})
     with np.errstate(all="ignore"):
         halves = call.named(backend.run(call)).get("output")
     if not isinstance(halves, np.ndarray):
         raise TypeError(f"to_float16 returned a {type(halves).__name__}, not a NumPy array")
-    if (halves.dtype, halves.shape) != (FLOAT16.dtype, offsets.shape):
-        raise TypeError(f"to_float16 returned {halves.dtype} {halves.shape}, not float16 {offsets.shape}")
+    if (halves.dtype, halves.shape) != (FLOAT16.dtype, x.shape):
+        raise TypeError(f"to_float16 returned {halves.dtype} {halves.shape}, not float16 {x.shape}")
     return halves.view(np.uint16)

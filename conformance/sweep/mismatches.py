@@ -32,9 +32,12 @@ def compare(start: int, got: Array, stairs: Staircase) -> Mismatches:
 
     Both sides change only now and then, so each stretch on which neither does is judged once.
     """
+    first_step, last_step = stairs.steps_of(np.array([start, start + got.size - 1]))
+    if first_step == last_step and got.min() == got.max() == stairs.halves[first_step]:
+        return {}
     begins = np.empty(got.size, bool)
     np.not_equal(got[1:], got[:-1], out=begins[1:])
-    begins[0] = begins[stairs.starts_within(start, start + got.size) - start] = True
+    begins[0] = begins[stairs.starts[first_step + 1 : last_step + 1] - start] = True
     offsets = np.flatnonzero(begins)
     steps = stairs.steps_of(start + offsets)
     actual, expected = got[offsets], stairs.halves[steps]

@@ -23,10 +23,6 @@ class Staircase:
     def steps_of(self, patterns: Array) -> Array:
         return np.searchsorted(self.starts, patterns, side="right") - 1
 
-    def starts_within(self, start: int, stop: int) -> Array:
-        first, after = np.searchsorted(self.starts, [start, stop])
-        return self.starts[first:after]
-
 
 @cache
 def staircase(rounding: Rounding) -> Staircase:
