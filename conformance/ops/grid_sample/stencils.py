@@ -50,7 +50,7 @@ def linear(coordinate: Coordinate) -> Stencil:
     taps, distance, read = _window(coordinate, reach=1)
     weight = np.maximum(1 - distance, 0)
     # In a + (b − a)·t and its kin a pixel's roundings do not shrink with its weight.
-    size = read * 1.0
+    size = read.astype(np.float64)
     slack = size * coordinate.x.profile.storage.growth(_LINEAR_SLACK)
     return Stencil(coordinate.axis.index(taps), read, weight, size * coordinate.radius, size, slack)
 
@@ -63,7 +63,7 @@ def cubic(coordinate: Coordinate) -> Stencil:
     drift = read * (_CUBIC_SLOPE * coordinate.radius)
     growth = coordinate.x.profile.storage.growth
     surely_inner = distance + coordinate.radius < 1
-    slack = read * np.where(surely_inner, growth(_INNER_CUBIC_SLACK), growth(_OUTER_CUBIC_SLACK))
+    slack = np.where(surely_inner, growth(_INNER_CUBIC_SLACK), growth(_OUTER_CUBIC_SLACK)) * read
     return Stencil(coordinate.axis.index(taps), read, weight, drift, np.abs(weight) + drift, slack)
 
 
@@ -90,11 +90,11 @@ def cubic_slopes(coordinate: Coordinate, stencil: Stencil) -> list[Stencil]:
     outer = A * (distance - 2) * (3 * distance - 4)
     weight = np.where(distance <= 1, inner, outer) * (distance < 2) * np.sign(coordinate.position - taps)
     drift = read * (_CUBIC_CURVATURE * coordinate.radius)
-    return [replace(stencil, weight=weight, drift=drift, size=read * _CUBIC_SLOPE)]
+    return [replace(stencil, weight=weight, drift=drift, size=np.where(read, _CUBIC_SLOPE, 0.0))]
 
 
 def _window(coordinate: Coordinate, reach: int) -> tuple[Floats, Floats, Mask]:
-    taps = np.rint(coordinate.position) + np.arange(-reach, reach + 1).reshape(-1, 1, 1, 1)
+    taps = np.rint(coordinate.position) + np.arange(-reach, reach + 1.0).reshape(-1, 1, 1, 1)
     distance = np.abs(coordinate.position - taps)
     return taps, distance, distance <= reach + coordinate.radius
 
