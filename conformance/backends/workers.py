@@ -61,7 +61,7 @@ def workers(settings: WorkerSettings, prepare: Callable[[], object] | None = Non
     # Never a plain fork: the caller may hold threads or a CUDA context.
     context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
     if os.name == "posix":
-        context.set_forkserver_preload([__name__, "conformance.ops"])
+        context.set_forkserver_preload(["conformance.backends.execution"])
     with tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch:
         arguments = [Path(scratch), settings, prepare]
         pool = pebble.ProcessPool(

@@ -42,7 +42,7 @@ class Bounded:
         if storage.bits < (SINGLE.bits if source.dtype == np.float32 else 53):
             error = np.where(magnitude > storage.max, np.inf, storage.unit * magnitude + profile.underflow)
             radius = np.where(storage.holds(magnitude), 0.0, error)
-        if profile.flushes:
+        if profile.flushes and _smallest(magnitude) < storage.min_normal:
             radius = np.where(magnitude < storage.min_normal, magnitude + radius, radius)
         return cls(value, radius, magnitude, profile, grain_of(value))
 
@@ -52,8 +52,7 @@ class Bounded:
     def like(self, value: ArrayLike, radius: ArrayLike = 0.0) -> "Bounded":
         """A result whose radius was derived by hand, under the same profile."""
         center, spread = np.broadcast_arrays(np.asarray(value, np.float64), np.asarray(radius, np.float64))
-        size = _finite_size(center)
-        return Bounded(center, _checked_radius(center, spread, size, self.profile), size, self.profile)
+        return Bounded(center, *_checked(center, spread, _finite_size(center), self.profile), self.profile)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -104,7 +103,9 @@ class Bounded:
             min(self.grain, other.grain),
             self.terms + other.terms,
         )
-        return total.rounded(np.where((reach == 0) | (other_reach == 0), 0.0, rounding))
+        if not min(_smallest(reach), _smallest(other_reach)) > 0:
+            rounding = np.where((reach == 0) | (other_reach == 0), 0.0, rounding)  # adding zero is exact
+        return total.rounded(rounding)
 
     __radd__ = __add__
 
@@ -169,19 +170,18 @@ class Bounded:
     def rounded(self, rounding: Floats, roundings: int = 1) -> "Bounded":
         """Charge a step's relative `rounding` error and its underflows, unless it is provably exact."""
         profile, storage = self.profile, self.profile.storage
-        floor = roundings * profile.underflow
-        if storage != profile.accumulator:
+        if storage.bits < profile.accumulator.bits:
             rounding = rounding + storage.unit * (self.magnitude + self.radius)
-        error = np.where(rounding > 0, rounding + floor, 0.0)
+        error = rounding + roundings * profile.underflow
+        if not _smallest(rounding) > 0:
+            error = np.where(rounding > 0, error, 0.0)
         if self.grain >= storage.min_normal:
             # Every partial result is a multiple of the grain, and small enough for the format to hold.
             error = np.where(
                 (self.radius == 0) & (self.magnitude <= self.grain * 2**storage.bits), 0.0, error
             )
-        radius = _checked_radius(self.value, self.radius + error, self.magnitude, profile)
-        finite = np.isfinite(self.value)
-        magnitude = self.magnitude if finite.all() else np.where(finite, self.magnitude, 0.0)
-        return replace(self, radius=radius, magnitude=magnitude)
+        radius, magnitude = _checked(self.value, self.radius + error, self.magnitude, profile)
+        return Bounded(self.value, radius, magnitude, profile, self.grain, self.terms)
 
     def approximated(self, value: Floats, carried: Floats, ulps: ArrayLike) -> "Bounded":
         """A library function's `value`: the input's `carried` error, and `ulps` of the function's own."""
@@ -194,16 +194,27 @@ def _is_power_of_two(factor: object) -> bool:
     return isinstance(factor, int | float) and abs(math.frexp(factor)[0]) == 0.5
 
 
+def _smallest(array: Floats) -> float:
+    return np.minimum.reduce(array, axis=None, initial=np.inf)
+
+
+def _largest(array: Floats) -> float:
+    return np.maximum.reduce(array, axis=None, initial=0.0)
+
+
 def _finite_size(value: Floats) -> Floats:
-    finite = np.isfinite(value)
-    return np.asarray(np.abs(value) if finite.all() else np.where(finite, np.abs(value), 0.0))
+    size = np.asarray(np.abs(value))
+    return size if _largest(size) < np.inf else np.where(np.isfinite(size), size, 0.0)
 
 
-def _checked_radius(value: Floats, radius: Floats, magnitude: Floats, profile: Profile) -> Floats:
-    """What overflows in some order is unspecified; what the inputs made infinite or NaN is exact."""
-    in_range = np.maximum(magnitude, radius) <= profile.storage.max
-    in_range &= (magnitude + radius <= profile.storage.max) | (radius == 0)
+def _checked(value: Floats, radius: Floats, magnitude: Floats, profile: Profile) -> tuple[Floats, Floats]:
+    """The radius and the magnitude, once what overflows in some order is marked unspecified.
+
+    What the inputs made infinite or NaN is exact.
+    """
+    limit = profile.storage.max
     finite = np.isfinite(value)
-    if in_range.all() and finite.all():
-        return np.asarray(radius)
-    return np.where(in_range, np.where(finite, radius, 0.0), np.inf)
+    if _largest(magnitude) + _largest(radius) <= limit and finite.all():
+        return np.asarray(radius), magnitude
+    in_range = np.where(radius == 0, magnitude <= limit, magnitude + radius <= limit)
+    return np.where(in_range, np.where(finite, radius, 0.0), np.inf), np.where(finite, magnitude, 0.0)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,20 +18,20 @@ class Format:
     min_exponent: int
     max_exponent: int
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """The relative error of one rounding, plus that of the float64 reference's own."""
         return 2.0**-self.bits + _REFERENCE_UNIT
 
-    @property
+    @cached_property
     def min_normal(self) -> float:
         return 2.0**self.min_exponent
 
-    @property
+    @cached_property
     def min_subnormal(self) -> float:
         return 2.0 ** (self.min_exponent - self.bits + 1)
 
-    @property
+    @cached_property
     def max(self) -> float:
         return (2 - 2.0 ** (1 - self.bits)) * 2.0**self.max_exponent
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import itemgetter
 
-import ml_dtypes
 import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
+from conformance.bounds.profile import BRAIN, DOUBLE, HALF, SINGLE
 
 # Small enough for a chunk's temporaries to stay in cache.
 _CHUNK = 1 << 14
+_FORMATS = {"float64": DOUBLE, "float32": SINGLE, "float16": HALF, "bfloat16": BRAIN}
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,6 @@ def _largest_quotient(error: Floats, scale: Floats, largest_error: float) -> flo
 def _spacing(size: Floats, expected: Expected) -> Floats:
     if expected.dtype.kind in "biu":
         return np.ones_like(size)
-    limits = ml_dtypes.finfo(expected.dtype)
+    stored = _FORMATS[expected.dtype.name]
     binade = (size.view(np.uint64) & np.uint64(0x7FF << 52)).view(np.float64)  # the power of two below
-    return np.maximum(binade, float(limits.smallest_normal)) * float(limits.eps)
+    return np.maximum(binade, stored.min_normal) * 2.0 ** (1 - stored.bits)
