@@ -48,7 +48,7 @@ def span(patterns: range) -> str:
 
 def sweep_block(spec: BackendSpec, rounding: Rounding, patterns: range) -> Tally:
     backend, tally = loaded(spec), Tally()
-    for chunk in _chunks(patterns, CPU_CHUNK if backend.device.startswith("CPU") else GPU_CHUNK):
+    for chunk in _chunks(patterns, CPU_CHUNK if backend.device.startswith(("CPU", "host")) else GPU_CHUNK):
         try:
             halves = _convert(backend, rounding, chunk)
         except NotImplementedError as error:
