@@ -9,11 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from conformance.arrays import Array
 from conformance.bounds import FLOAT32, Profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.ops import OPS, Call
 
 Functions = Mapping[str, Callable[..., Any]]
+RunNetwork = Callable[[Path, Path, Array, DialectName], Any]  # from a cfg, its weights and an input
 
 
 class Unavailable(Exception):
@@ -32,6 +34,7 @@ class BackendSpec:
     library: Path | None = None  # a darknet build
     dialect: DialectName | None = None
     profile: Profile | None = None  # replaces the one that the backend declares
+    fold_batchnorm: bool = False  # for whole networks in the AlexeyAB fork
 
     @property
     def name(self) -> str:
@@ -48,6 +51,8 @@ class Backend:
     profile: Profile = FLOAT32
     # By op: what a golden's provenance must add, such as a patch without which the program crashes.
     remarks: Mapping[str, str] = field(default_factory=dict)
+    # For a backend that loads darknet's files itself. Without it, a model runs as a call for each layer.
+    run_network: RunNetwork | None = None
 
 
 def functions_in(package: str) -> dict[str, Callable[..., Any]]:

@@ -81,7 +81,7 @@ def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
     guarded = GuardedCall.of(call)
     try:
         returned = backend.run(guarded.call)
-        outputs = {name: _as_array(name, output) for name, output in call.named(returned).items()}
+        outputs = {name: as_array(name, output) for name, output in call.named(returned).items()}
     except NotImplementedError as error:
         return Outcome("skip", reason=" ".join(str(error).split()) or "not implemented")
     except WorkerSpoiled:
@@ -114,7 +114,7 @@ def _attempt(spec: BackendSpec, make: Callable[[], Call]) -> Outcome:
         retire_worker(str(error))
 
 
-def _as_array(name: str, output: Any) -> Array:
+def as_array(name: str, output: Any) -> Array:
     if type(output) is float:
         return np.asarray(output, np.float32)
     if not isinstance(output, np.ndarray | np.generic | int):

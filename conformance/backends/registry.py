@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.backends.base import Backend, BackendSpec, Unavailable
+from conformance.backends.networks import layered
 from conformance.backends.user import load_file
 
 REFERENCE_BACKEND = "numpy"
@@ -27,6 +28,7 @@ def load_backend(spec: BackendSpec) -> Backend:
             backend: Backend = importlib.import_module(BUILT_IN[spec.source]).load(spec)
         except ModuleNotFoundError as error:
             raise Unavailable(f"{error.name} is not installed") from error
+        backend = layered(backend)
     elif spec.source.endswith(".py"):
         backend = load_file(Path(spec.source), spec)
     else:

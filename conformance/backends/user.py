@@ -9,8 +9,10 @@ from typing import Any
 import msgspec
 
 from conformance.backends.base import Backend, BackendSpec, Unavailable, keywords_for
+from conformance.backends.networks import adapted, stageable_ops, takes_dialect, through_files
 from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.networks import NETWORK
 from conformance.ops import OPS, Call
 
 
@@ -37,14 +39,23 @@ def load_file(path: Path, spec: BackendSpec) -> Backend:
 
 def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     functions = {name: function for name in OPS if callable(function := getattr(module, name, None))}
-    if not functions:
-        raise Unavailable(f"it has no function named after an op ({', '.join(sorted(OPS))})")
+    functions.pop(NETWORK, None)  # a likely name for a model; that op's function is `run_network`
+    whole = getattr(module, "run_network", None)
+    if not functions and not callable(whole):
+        names = ", ".join(sorted(OPS.keys() - {NETWORK}))
+        raise Unavailable(f"it has no run_network, and no function named after an op ({names})")
+    run_network = adapted(whole) if callable(whole) else None
     declared = msgspec.convert(vars(module), _Declarations)
 
     def run(call: Call) -> Any:
-        function = functions[call.name]
-        return function(*call.inputs, **keywords_for(function, call, spec.dialect or declared.dialect))
+        dialect = spec.dialect or declared.dialect
+        if function := functions.get(call.name):
+            return function(*call.inputs, **keywords_for(function, call, dialect))
+        assert whole and run_network
+        if call.dialect != dialect and not takes_dialect(whole):
+            raise NotImplementedError(f"run_network follows {dialect}, and does not take dialect")
+        return through_files(run_network, call)
 
-    return Backend(
-        run, frozenset(functions), declared.version, declared.device, parse_profile(declared.profile)
-    )
+    ops = frozenset(functions) | (stageable_ops() if run_network else frozenset())
+    profile = parse_profile(declared.profile)
+    return Backend(run, ops, declared.version, declared.device, profile, run_network=run_network)

@@ -9,6 +9,7 @@ from typing import NoReturn
 import typer
 
 from conformance.cli.cfg import cfg
+from conformance.cli.model import model
 from conformance.cli.record import record
 from conformance.cli.run import run
 from conformance.cli.sweep import sweep
@@ -19,6 +20,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for _command in (
     run,
     cfg,
+    model,
     weights,
     sweep,
     record,

@@ -85,6 +85,7 @@ class Results:
     notes: Sequence[str] = ()  # backends that were not run, cases that have no golden
     warnings: Sequence[str] = ()  # baseline entries that are out of date
     no_skips: bool = False
+    opening: Sequence[str] = ()  # what is said before all else, such as a model's first wrong layer
 
     @cached_property
     def table(self) -> "pd.DataFrame":

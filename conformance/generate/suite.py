@@ -11,10 +11,13 @@ from typing import Any, Literal
 
 import msgspec
 
+from conformance.darknet import read_network
 from conformance.dialects import DialectName
 from conformance.documents import read_toml
 from conformance.errors import InputError
 from conformance.generate.case import Case
+from conformance.networks import NETWORK
+from conformance.networks.op import Snippet
 from conformance.ops import OPS, Op
 from conformance.ops.spec import Size
 
@@ -33,7 +36,7 @@ def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[C
     cases: dict[str, Case] = {}
     for root in (built_in, *paths):
         for path in _suite_files(root):
-            for op, settings in _read_suite(path):
+            for op, settings in _read_cfg(path) if path.suffix == ".cfg" else _read_suite(path):
                 has_golden = root is built_in and seed is None and OPS[op].source is not None
                 case = Case(op, settings, seed, has_golden)
                 cases.setdefault(case.id, case)
@@ -43,10 +46,15 @@ def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[C
 
 
 def _suite_files(root: Path) -> list[Path]:
-    found = sorted(root.glob("*.toml")) if root.is_dir() else [root]
+    found = sorted([*root.glob("*.toml"), *root.glob("*.cfg")]) if root.is_dir() else [root]
     if not found:
-        raise InputError(f"{root}: holds no suite")
+        raise InputError(f"{root}: holds no suite and no cfg")
     return found
+
+
+def _read_cfg(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    network = read_network(path)
+    yield NETWORK, {"file": Snippet.of(path.stem, network), "dialect": network.dialect}
 
 
 def _read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -56,6 +64,8 @@ def _read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
                 raise InputError("`op` is missing")
             names = _axis("op", table.pop("op"), str)
             pick = _convert("pick", table.pop("pick", MAX_CASES), Size)
+            if "count" in table and names == [NETWORK]:
+                table["number"] = list(range(min(_convert("count", table.pop("count"), Size), MAX_CASES + 1)))
             for name in names:
                 if name not in OPS:
                     raise InputError(f"unknown op {name!r}; the ops are {', '.join(sorted(OPS))}")

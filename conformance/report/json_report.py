@@ -28,6 +28,7 @@ def results_json(results: Results) -> str:
         "version": FORMAT_VERSION,
         "command": printable(results.command),
         "conforms": verdict.conforms,
+        "opening": [printable(line) for line in results.opening],
         "cases": verdict.cases,
         "counts": verdict.counts,
         "unspecified_elements": verdict.unspecified_elements,

@@ -74,6 +74,9 @@ def _body(results: Results) -> Iterator[Line]:
     findings = find(results)
     failures = [found for found in findings if found.kind in FAILING]
     by_layer = is_network(results)
+    yield from (Line("result:", line, "bold") for line in results.opening)
+    if results.opening and failures:
+        yield Line("")
     for failure in failures[:MAX_FAILURES]:
         yield from _failure(failure, by_layer)
     if rest := failures[MAX_FAILURES:]:

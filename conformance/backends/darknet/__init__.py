@@ -6,12 +6,15 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from conformance.arrays import Outputs
+from conformance.arrays import Array, Outputs
 from conformance.backends.base import Backend, BackendSpec, Unavailable
 from conformance.backends.darknet.builds import Build
 from conformance.backends.darknet.layers import run_layer
 from conformance.backends.darknet.library import Library
+from conformance.backends.darknet.networks import run_case, run_files
 from conformance.bounds import FLOAT32
+from conformance.dialects import DialectName
+from conformance.networks import NETWORK
 from conformance.ops import OPS, Call
 
 DEBIAN_LIBRARY = Path("/usr/lib/darknet/libdarknet.so")
@@ -25,6 +28,11 @@ def load(spec: BackendSpec) -> Backend:
     build = library.build
     if spec.dialect == "alexeyab" and not spec.library:
         raise Unavailable("Debian's darknet is pjreddie's; give a build of the fork with --library")
+    if spec.fold_batchnorm and not build.folded_network_size:
+        raise Unavailable(f"{build.title} cannot fold batch norm; give a build of the fork with --library")
+
+    def run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> list[Array]:
+        return run_files(library, cfg, weights, x, folded=spec.fold_batchnorm)
 
     def run(call: Call) -> Outputs:
         if call.dialect == "pjreddie-gpu":
@@ -35,10 +43,17 @@ def load(spec: BackendSpec) -> Backend:
             raise NotImplementedError(
                 f"the case is for the dialect {call.dialect}, and this is {build.title}"
             )
-        return run_layer(library, call)
+        return run_case(library, call) if call.name == NETWORK else run_layer(library, call)
 
     ops = frozenset(name for name, op in OPS.items() if op.source == "darknet")
-    return Backend(run, ops, _version(path, build), f"CPU ({platform.machine()})", FLOAT32.flushing())
+    return Backend(
+        run,
+        ops,
+        _version(path, build),
+        f"CPU ({platform.machine()})",
+        FLOAT32.flushing(),
+        run_network=run_network,
+    )
 
 
 def _version(path: Path, build: Build) -> str:

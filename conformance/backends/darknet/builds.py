@@ -20,6 +20,7 @@ class Build:
     layer_size: int
     layer: Fields
     network: Fields
+    folded_network_size: int = 0  # of the struct that `fuse_conv_batchnorm` takes by value, if there is one
 
 
 def _fields(integers: Mapping[str, int], pointers: Mapping[str, int]) -> Fields:
@@ -62,5 +63,6 @@ ALEXEYAB = Build(
         pointers={"output": 1120, "input_layer": 1464},
     ),
     network=_fields(integers={"n": 0}, pointers={"layers": 104, "workspace": 456}),
+    folded_network_size=656,
 )
 BUILDS = (PJREDDIE, ALEXEYAB)

@@ -1,0 +1,107 @@
+"""Networks on backends: layer by layer through a backend's ops, or as files through its `run_network`."""
+
+import inspect
+import math
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conformance.arrays import Array, Outputs
+from conformance.backends.base import Backend, RunNetwork
+from conformance.darknet import Layer, Network, parse_network
+from conformance.darknet.rules import RULES
+from conformance.darknet.staging import Staged, stage
+from conformance.dialects import DialectName
+from conformance.networks import NETWORK
+from conformance.networks.graph import call_for, walk
+from conformance.networks.layout import by_layer, misfit
+from conformance.networks.op import unpack
+from conformance.ops import OPS, Call
+
+
+def layered(backend: Backend) -> Backend:
+    """A backend of single layers that also runs networks of them, unless it has its own way."""
+    if NETWORK in backend.ops:
+        return backend
+
+    def run(call: Call) -> Any:
+        return _by_layers(backend, call) if call.name == NETWORK else backend.run(call)
+
+    return replace(backend, run=run, ops=backend.ops | {NETWORK})
+
+
+def stageable_ops() -> frozenset[str]:
+    """The ops that a `run_network` can stand in for. A cost layer would need a truth."""
+    return frozenset(OPS.keys() & RULES.keys() - {"cost"} | {NETWORK})
+
+
+def adapted(function: Callable[..., Any]) -> RunNetwork:
+    """A user's `run_network`, which is told the dialect only if it asks."""
+
+    def run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> Any:
+        return function(
+            str(cfg), str(weights), x, **({"dialect": dialect} if takes_dialect(function) else {})
+        )
+
+    return run_network
+
+
+def takes_dialect(function: Callable[..., Any]) -> bool:
+    return "dialect" in inspect.signature(function).parameters
+
+
+def through_files(run_network: RunNetwork, call: Call) -> Outputs:
+    """A network, or the forward pass of a single layer, as a cfg and a weights file."""
+    if call.keywords.get("train"):
+        raise NotImplementedError("run_network is for inference, and this case trains")
+    staged = staged_network(call) if call.name == NETWORK else stage(call)
+    network = parse_network(staged.cfg, call.dialect)
+    with tempfile.TemporaryDirectory() as folder:
+        returned = run_network(*staged.write(Path(folder)), staged.x, call.dialect)
+    outputs = shaped_outputs(returned, network, len(staged.x))
+    if call.name == NETWORK:
+        return outputs
+    last = str(len(network.layers) - 1)
+    if last not in outputs:
+        raise ValueError(f"run_network returned nothing for the last layer, {last}")
+    name, expected = next(iter(call.expect().items()))
+    fits = outputs[last].shape == (len(staged.x), *network.layers[-1].result_shape)
+    return {name: outputs[last].reshape(expected.value.shape) if fits else outputs[last]}
+
+
+def staged_network(call: Call) -> Staged:
+    x, cfg, weights = call.inputs
+    return Staged(cfg.tobytes().decode(), weights.tobytes(), x)
+
+
+def shaped_outputs(returned: Any, network: Network, batch: int) -> Outputs:
+    """Each in its layer's shape; one that cannot have that shape stays as it is, for the judge to report."""
+    outputs = {}
+    for index, output in by_layer(returned, network).items():
+        shape = (batch, *network.layers[index].result_shape)
+        fits = isinstance(output, np.ndarray) and not misfit(output.shape, shape)
+        outputs[str(index)] = output.reshape(shape) if fits else output
+    return outputs
+
+
+def _by_layers(backend: Backend, call: Call) -> Outputs:
+    x, cfg, weights = call.inputs
+    network, tensors = unpack(cfg, weights, call.dialect)
+    if lacking := sorted({layer.type for layer in network.layers} - backend.ops):
+        raise NotImplementedError(f"it has no {lacking[0]}")
+
+    def step(layer: Layer, inputs: list[Array]) -> Array:
+        shape = (len(x), *layer.result_shape)
+        layer_call = call_for(network, layer, inputs, tensors[layer.index])
+        if layer_call is None:
+            return np.zeros(shape, np.float32)
+        output = np.array(next(iter(layer_call.named(backend.run(layer_call)).values())), order="C")
+        if output.size != math.prod(shape):
+            raise ValueError(f"layer {layer.index} {misfit(output.shape, shape)}")
+        return output.reshape(shape)
+
+    return {str(layer.index): output for layer, output in walk(network, x, step)}

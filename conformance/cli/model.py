@@ -1,0 +1,97 @@
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from conformance.cli import options
+from conformance.errors import InputError
+
+
+def model(
+    cfg: Annotated[Path, Argument(metavar="CFG", help="A darknet .cfg file.")],
+    weights: Annotated[
+        Path | None, Argument(metavar="[WEIGHTS]", help="Its .weights file.  [default: seeded random]")
+    ] = None,
+    input: Annotated[
+        Path | None,
+        Option(
+            metavar="X", help="An image, or a float32 .npy with the batch first.  [default: seeded random]"
+        ),
+    ] = None,
+    dialect: options.Dialect = None,
+    backend: Annotated[
+        list[str] | None, Option("--backend", "-b", help="A built-in name or a Python file.")
+    ] = None,
+    against: Annotated[
+        list[Path] | None,
+        Option(metavar="DUMP", help='An .npz of layers\' outputs under "0", "1", ...', exists=True),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        Option(metavar="OUT.npz", help="Write the reference's outputs as a dump.", dir_okay=False),
+    ] = None,
+    save_inputs: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write model.cfg, model.weights and input.npy as used.", file_okay=False),
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for the reports.", file_okay=False)] = Path(
+        "reports/latest"
+    ),
+    size: Annotated[
+        str | None,
+        Option(metavar="WxH", help="The input's size, such as 416 or 640x480, in place of the cfg's."),
+    ] = None,
+    seed: Annotated[int, Option(help="For the weights and the input that are not given.")] = 0,
+    library: options.Library = None,
+    fold_batchnorm: Annotated[
+        bool, Option("--fold-batchnorm", help="Have the fork fold batch norm into its convolutions.")
+    ] = False,
+    profile: options.Profile = None,
+    strict: options.Strict = False,
+    timeout: Annotated[float, Option(min=0.1, help="Seconds that a backend may take.")] = 600,
+    show_output: options.ShowOutput = False,
+    json: options.Json = False,
+) -> int:
+    """Check a whole darknet network layer by layer, and name the layers that are wrong."""
+    from conformance.bounds.profile import parse_profile
+    from conformance.model.plan import ModelPlan
+    from conformance.model.run import run_model
+    from conformance.report import clear_reports, print_summary, progress, results_json, write_reports
+
+    plan = ModelPlan(
+        cfg=cfg,
+        weights=weights,
+        input=input,
+        dialect=dialect,
+        size=None if size is None else _width_and_height(size),
+        seed=seed,
+        backends=backend or (),
+        dumps=against or (),
+        library=library,
+        fold_batchnorm=fold_batchnorm,
+        profile=parse_profile(profile) if profile else None,
+        strict=strict,
+        save=save,
+        save_inputs=save_inputs,
+        timeout=timeout,
+        show_output=show_output,
+    )
+    with progress() as advance:
+        results = run_model(plan, advance, on_start=lambda: clear_reports(out))
+    if results.rows:
+        write_reports(results, out)
+    if json:
+        print(results_json(results))
+    elif results.rows:
+        print_summary(results, out)
+    else:
+        print(*results.opening, *(f"saved {path}" for path in (save, save_inputs) if path), sep="\n")
+    return 0 if results.conforms else 1
+
+
+def _width_and_height(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9][0-9]{0,8})(?:x([1-9][0-9]{0,8}))?", text)
+    if not match:
+        raise InputError(f"--size {text!r}: give a side, such as 416, or a width and height, such as 640x480")
+    return int(match[1]), int(match[2] or match[1])

@@ -1,0 +1,1 @@
+"""`conformance model`: a whole network, judged layer by layer."""

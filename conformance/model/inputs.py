@@ -1,0 +1,40 @@
+"""`--input`: an array, or an image prepared as darknet prepares it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from conformance.arrays import Array
+from conformance.darknet import Network
+from conformance.errors import InputError
+from conformance.networks.graph import check_runnable
+from conformance.networks.layout import misfit
+
+
+def read_input(path: Path, network: Network) -> Array:
+    return _read_array(path, network)
+
+
+def _read_array(path: Path, network: Network) -> Array:
+    try:
+        stored = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, OverflowError, SyntaxError, TypeError) as error:
+        raise InputError(f"{path}: not a .npy file of numbers: {error}") from error
+    if stored.dtype.kind != "f":
+        hint = "; darknet divides an image's bytes by 255" if stored.dtype == np.uint8 else ""
+        raise InputError(f"{path}: holds {stored.dtype}, not float32{hint}")
+    is_one_item = stored.ndim < 2 or (stored.ndim == 3 and stored.size == network.inputs)
+    batch = 1 if is_one_item else len(stored)
+    shape = (batch, *network.input_shape)
+    if batch == 0:
+        raise InputError(f"{path}: is empty")
+    if problem := misfit(stored.shape, shape):
+        resizable = stored.ndim == len(shape) == 4 and stored.shape[1] == shape[1]
+        hint = f"; --size {stored.shape[3]}x{stored.shape[2]} resizes the network" if resizable else ""
+        raise InputError(f"{path}: {problem}{hint}")
+    if batch % network.time_steps:
+        raise InputError(
+            f"{path}: its first axis, {batch}, is no multiple of the cfg's time_steps={network.time_steps}"
+        )
+    check_runnable(network, batch)
+    return np.array(stored, np.float32, order="C").reshape(shape)

@@ -1,0 +1,99 @@
+"""From a port's outputs to a row for each layer, and the cause where one can be named."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from conformance.arrays import Array
+from conformance.compare.measure import measure
+from conformance.compare.results import REFERENCE, Row
+from conformance.compare.verdict import Heading, verdict
+from conformance.darknet import Network, parse_network
+from conformance.darknet.forks import FORKS
+from conformance.darknet.weights import read_weights
+from conformance.dialects import DialectName
+from conformance.errors import InputError
+from conformance.model.port import Port
+from conformance.networks.graph import Weights, check_runnable
+from conformance.networks.judging import Basis, Expectation, expectations
+from conformance.networks.layout import channels_last
+
+STATISTICAL = "statistical verdict"
+_LABELS: dict[Basis, str] = {
+    "own": "",
+    "carried": "bound carried across missing layers",
+    "statistical": f"{STATISTICAL} across missing layers",
+}
+_NHWC = "the output is right if read as NHWC, but darknet's order is NCHW"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    network: Network
+    weights: Weights
+    weights_file: Path
+    x: Array
+
+
+def judge(model: Model, port: Port) -> Iterator[Row]:
+    """The rows of the layers that were judged come in order, after the others."""
+    if port.failure:
+        yield Heading(model.name, "network", port.name).row(*port.failure)
+        return
+    for index, (status, reason) in port.troubles.items():
+        yield _heading(model, port, index).row(status, reason)
+    broken = [index for index in port.troubles if index not in port.outputs]
+    for found in expectations(model.network, model.weights, model.x, port.profile, port.outputs, broken):
+        if found.layer.index not in port.troubles:
+            yield _row(_heading(model, port, found.layer.index), found)
+
+
+def fitting_dialect(model: Model, port: Port, rows: Sequence[Row]) -> DialectName | None:
+    """Another dialect under which a port that fails would pass."""
+    if not any(row.status == "fail" for row in rows):
+        return None
+    own = model.network
+    # The other program is a likelier cause than a variant of the same one.
+    for dialect in sorted(
+        FORKS.keys() - {own.dialect}, key=lambda name: (FORKS[name] is FORKS[own.dialect], name)
+    ):
+        with contextlib.suppress(InputError):
+            network = parse_network(own.text, dialect, path=own.path, size=_size(own))
+            check_runnable(network, len(model.x))
+            if _shapes(network, port) != _shapes(own, port):
+                continue
+            other = replace(model, network=network, weights=read_weights(model.weights_file, network))
+            if all(row.status != "fail" for row in judge(other, port)):
+                return dialect
+    return None
+
+
+def _size(network: Network) -> tuple[int, int] | None:
+    _, height, width = network.shape
+    return (width, height) if width else None
+
+
+def _shapes(network: Network, port: Port) -> list[tuple[int, ...]]:
+    return [network.layers[index].result_shape for index in sorted(port.outputs)]
+
+
+def _heading(model: Model, port: Port, index: int) -> Heading:
+    return Heading(model.name, model.network.layers[index].type, port.name, REFERENCE, str(index))
+
+
+def _row(heading: Heading, found: Expectation) -> Row:
+    if found.expected is None:
+        return heading.row("skip", found.obstacle)
+    row = verdict(heading, found.actual, found.expected)
+    remarks = [row.diagnosis, _LABELS[found.basis]]
+    if row.status == "fail" and found.actual.ndim == 4:
+        reordered = np.moveaxis(found.actual.reshape(channels_last(found.actual.shape)), -1, 1)
+        if not measure(reordered, found.expected).wrong:
+            remarks.insert(0, _NHWC)
+    # The grade measures one layer's roundings, not those of several.
+    warning = row.warning if found.basis == "own" else ""
+    return replace(row, diagnosis="; ".join(filter(None, remarks)), warning=warning)

@@ -1,0 +1,163 @@
+"""The job of `model`: prepare the network, get each port's outputs, judge them, and say what was found."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from conformance.backends.base import BackendSpec, Unavailable
+from conformance.backends.registry import DEFAULTS, REFERENCE_BACKEND
+from conformance.backends.workers import WorkerSettings, available_cores
+from conformance.bounds import FLOAT32
+from conformance.compare.results import Participant, Results, Row
+from conformance.darknet import read_network
+from conformance.darknet.weights import read_weights, write_weights
+from conformance.errors import InputError
+from conformance.files import replacing
+from conformance.model.dumps import open_dump, write_dump
+from conformance.model.inputs import read_input
+from conformance.model.judge import Model, fitting_dialect, judge
+from conformance.model.live import ModelFiles, run_backend
+from conformance.model.plan import ModelPlan
+from conformance.model.port import Port
+from conformance.model.wording import dialect_line, notes_on, opening_lines
+from conformance.networks.graph import check_runnable, reference_outputs
+from conformance.networks.rewriting import cfg_for
+from conformance.networks.seeding import seeded_input, seeded_weights
+
+Progress = Callable[[str, int, int], None]
+
+
+def run_model(
+    plan: ModelPlan, progress: Progress = lambda *_: None, on_start: Callable[[], None] | None = None
+) -> Results:
+    """No rows come back when the plan only saves files. `on_start` is called once the files prove sound."""
+    _check_plan(plan)
+    with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
+        model, dumps = _prepare(plan, Path(scratch))
+        files = _write_files(plan, model, Path(scratch))
+        notes: list[str] = []
+        ports = [*_backends(plan, model, files, Path(scratch), notes), *dumps]
+        _save(plan, model, files)
+        if not ports and (plan.save or plan.save_inputs):
+            return Results([], plan.command(), opening=[dialect_line(model.network)])
+        if not ports:
+            raise InputError("nothing to compare the reference with: give -b with a backend, or --against")
+        if on_start:
+            on_start()
+        return _judge_all(plan, model, ports, notes, progress)
+
+
+def _check_plan(plan: ModelPlan) -> None:
+    if plan.fold_batchnorm and "darknet" not in plan.backends:
+        raise InputError("--fold-batchnorm is for -b darknet with the fork's --library")
+    names = [Path(source).name for source in (*dict.fromkeys(plan.backends), *plan.dumps)]
+    if shared := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two backends or dumps are both called {shared[0]}; rename one of the files")
+    read = [path for path in (plan.cfg, plan.weights, plan.input, *plan.dumps) if path]
+    if plan.save and plan.save.exists() and any(plan.save.samefile(path) for path in read):
+        raise InputError(f"{plan.save}: --save would overwrite a file that this command reads")
+
+
+def _prepare(plan: ModelPlan, scratch: Path) -> tuple[Model, list[Port]]:
+    network = read_network(plan.cfg, plan.dialect, size=plan.size)
+    check_runnable(network, network.time_steps)
+    key = f"model {plan.seed}"
+    x = read_input(plan.input, network) if plan.input else seeded_input(network, network.time_steps, key)
+    # darknet flushes subnormals, and a dump does not say where it came from.
+    profile = (plan.profile or FLOAT32).flushing()
+    dumps = [
+        Port(Participant(path.name, "", "dump", profile.name), profile, open_dump(path, network, len(x)))
+        for path in plan.dumps
+    ]
+    if plan.weights:
+        return Model(plan.cfg.name, network, read_weights(plan.weights, network), plan.weights, x), dumps
+    weights = seeded_weights(network, key)
+    write_weights(scratch / "model.weights", network, weights)
+    return Model(plan.cfg.name, network, weights, scratch / "model.weights", x), dumps
+
+
+def _write_files(plan: ModelPlan, model: Model, scratch: Path) -> ModelFiles:
+    files = ModelFiles(scratch / "model.cfg", model.weights_file.resolve(), scratch / "input.npy")
+    text = cfg_for(model.network, len(model.x), resized=plan.size is not None)
+    files.cfg.write_bytes(text.encode(errors="replace"))
+    np.save(files.input, model.x)
+    return files
+
+
+def _save(plan: ModelPlan, model: Model, files: ModelFiles) -> None:
+    if plan.save:
+        write_dump(plan.save, reference_outputs(model.network, model.weights, model.x))
+    if plan.save_inputs:
+        copies = {"model.cfg": files.cfg, "model.weights": files.weights, "input.npy": files.input}
+        read = {path.resolve() for path in (plan.cfg, plan.weights, plan.input) if path}
+        if clashes := [name for name in copies if (plan.save_inputs / name).resolve() in read]:
+            raise InputError(f"--save-inputs would overwrite {plan.save_inputs / clashes[0]}, which is read")
+        for name, source in copies.items():
+            with replacing(plan.save_inputs / name) as partial:
+                shutil.copyfile(source, partial)
+
+
+def _backends(
+    plan: ModelPlan, model: Model, files: ModelFiles, scratch: Path, notes: list[str]
+) -> Iterator[Port]:
+    has_task = plan.backends or plan.dumps or plan.save or plan.save_inputs
+    settings = WorkerSettings(1, plan.timeout, available_cores(), plan.show_output)
+    for source in dict.fromkeys(plan.backends if has_task else DEFAULTS):
+        # The reference is what the others are judged against; it is not judged against itself.
+        if source == REFERENCE_BACKEND:
+            continue
+        # A darknet is what it is, even when it is judged as the other one.
+        dialect = None if source == "darknet" else model.network.dialect
+        spec = BackendSpec(source, plan.library, dialect, plan.profile, plan.fold_batchnorm)
+        try:
+            yield run_backend(spec, model.network, files, scratch, settings)
+        except Unavailable as error:
+            if plan.backends:
+                raise InputError(f"cannot load the backend {source}: {error}") from error
+            notes.append(f"{spec.name} was not run: {error}")
+
+
+def _judge_all(
+    plan: ModelPlan, model: Model, ports: Sequence[Port], notes: list[str], progress: Progress
+) -> Results:
+    rows: list[Row] = []
+    mismatches, findings = [], []
+    for port in ports:
+        judged = []
+        for row in judge(model, port):
+            judged.append(row)
+            progress(port.name, len(judged), len(port.outputs))
+        judged.sort(key=lambda row: int(row.output or -1))
+        if dialect := fitting_dialect(model, port, judged):
+            mismatches.append(
+                f"{port.name} fails as {model.network.dialect}, but passes as {dialect}: "
+                f"it follows the other dialect (--dialect {dialect})"
+            )
+            judged = [_with_cause(row, f"matches the dialect {dialect}") for row in judged]
+        judged = [_finished(row, plan) for row in judged]
+        findings += opening_lines(model.network, port, judged)
+        notes += notes_on(plan, model.network, port, judged)
+        rows += judged
+    if all(row.status == "skip" for row in rows):
+        raise InputError(f"nothing was compared: every layer was skipped, the first for: {rows[0].diagnosis}")
+    warnings = [f"{model.name}, line {line}: {message}" for line, message in model.network.warnings]
+    opening = [*mismatches, *findings, dialect_line(model.network)]
+    return Results(
+        rows, plan.command(), [port.participant for port in ports], notes, warnings, opening=opening
+    )
+
+
+def _with_cause(row: Row, cause: str) -> Row:
+    if row.status != "fail":
+        return row
+    return replace(row, diagnosis="; ".join(filter(None, [cause, row.diagnosis])))
+
+
+def _finished(row: Row, plan: ModelPlan) -> Row:
+    if plan.strict and row.warning:
+        row = replace(row, status="fail", diagnosis=row.warning)
+    return replace(row, rerun=plan.command()) if row.status in ("fail", "error") else row
