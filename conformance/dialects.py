@@ -17,13 +17,19 @@ class Dialect:
     pointwise_subsamples: bool = False
     # Under xnor, padding counts as 0 in the float code and as −1 in the bit-packed code.
     xnor_padding_varies: bool = False
+    # [region] puts its fields last, and squashes only the objectness and, on request, the classes.
+    region_by_cell: bool = False
 
 
 DIALECTS: dict[DialectName, Dialect] = {
     "pjreddie": Dialect(epsilon_inside=0.0, epsilon_outside=1e-6),
     "pjreddie-gpu": Dialect(epsilon_inside=1e-5, epsilon_outside=0.0, gpu_cost=True),
     "alexeyab": Dialect(
-        epsilon_inside=1e-5, epsilon_outside=0.0, pointwise_subsamples=True, xnor_padding_varies=True
+        epsilon_inside=1e-5,
+        epsilon_outside=0.0,
+        pointwise_subsamples=True,
+        xnor_padding_varies=True,
+        region_by_cell=True,
     ),
 }
 DEFAULT_DIALECT: DialectName = "pjreddie"

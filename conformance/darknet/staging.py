@@ -10,6 +10,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.darknet import parse_network
 from conformance.darknet.forks import FORKS
+from conformance.darknet.head_keys import HEAD_KEYS, TREE_FILE, tree_text
 from conformance.darknet.weights import weights_bytes
 from conformance.ops import Call
 
@@ -27,11 +28,14 @@ class Staged:
     cfg: str
     weights: bytes
     x: Array
+    tree: str = ""  # the cfg names this file relative to the folder, which must be darknet's working one
 
     def write(self, folder: Path) -> tuple[Path, Path]:
         cfg, weights = folder / "case.cfg", folder / "case.weights"
         cfg.write_text(self.cfg, newline="\n")
         weights.write_bytes(self.weights)
+        if self.tree:
+            (folder / TREE_FILE).write_text(self.tree, newline="\n")
         return cfg, weights
 
 
@@ -65,12 +69,15 @@ def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = ""
             lead_in = lead_in or section_text("upsample", {"stride": 1})
     options = {name: call.given[name] for name in call.op.options if name in call.given.keys() - _NOT_IN_CFG}
     structure = _STRUCTURE[section](tensors) if section in _STRUCTURE else {}
+    structure |= HEAD_KEYS[section](call) if section in HEAD_KEYS else {}
+    if tree := tree_text(options.pop("tree", ())):
+        options["tree"] = TREE_FILE
     cfg = section_text("net", net) + lead_in + section_text(section, structure | options)
     network = parse_network(cfg, call.dialect)
     weights: list[dict[str, Array]] = [{} for _ in network.layers]
     for name, shape in network.layers[-1].parameters:
         weights[-1][name] = tensors[name] if name in tensors else np.zeros(shape, np.float32)
-    return Staged(cfg, weights_bytes(network, weights), x)
+    return Staged(cfg, weights_bytes(network, weights), x, tree)
 
 
 def section_text(name: str, options: Mapping[str, Any]) -> str:

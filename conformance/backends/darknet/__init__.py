@@ -12,6 +12,7 @@ from conformance.backends.darknet.builds import Build
 from conformance.backends.darknet.layers import run_layer
 from conformance.backends.darknet.library import Library
 from conformance.backends.darknet.networks import run_case, run_files
+from conformance.backends.darknet.patches import REMARKS
 from conformance.bounds import FLOAT32
 from conformance.dialects import DialectName
 from conformance.networks import NETWORK
@@ -52,6 +53,7 @@ def load(spec: BackendSpec) -> Backend:
         _version(path, build),
         f"CPU ({platform.machine()})",
         FLOAT32.flushing(),
+        remarks=REMARKS if build.needs_patches else {},
         run_network=run_network,
     )
 

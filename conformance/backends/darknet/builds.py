@@ -17,6 +17,7 @@ class Build:
     marker: str  # a symbol that only this darknet exports
     predict: str  # takes pointers to the network and the input
     trains: bool  # whether the driver can run its training passes
+    needs_patches: bool
     layer_size: int
     layer: Fields
     network: Fields
@@ -34,9 +35,18 @@ PJREDDIE = Build(
     marker="make_iseg_layer",
     predict="network_predict",
     trains=True,
+    needs_patches=True,
     layer_size=1184,
     layer=_fields(
-        integers={"batch": 72, "outputs": 88, "out_h": 120, "out_w": 124, "out_c": 128},
+        integers={
+            "type": 0,
+            "batch": 72,
+            "outputs": 88,
+            "truths": 104,
+            "out_h": 120,
+            "out_w": 124,
+            "out_c": 128,
+        },
         pointers={
             "cost": 472,
             "bias_updates": 568,
@@ -44,6 +54,8 @@ PJREDDIE = Build(
             "weight_updates": 600,
             "delta": 608,
             "output": 616,
+            "x": 704,
+            "x_norm": 712,
         },
     ),
     network=_fields(
@@ -57,6 +69,7 @@ ALEXEYAB = Build(
     marker="network_predict_ptr",
     predict="network_predict_ptr",
     trains=False,
+    needs_patches=False,
     layer_size=2616,
     layer=_fields(
         integers={"batch": 88, "outputs": 108, "out_h": 144, "out_w": 148, "out_c": 152, "antialiasing": 200},

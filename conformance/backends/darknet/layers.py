@@ -1,5 +1,6 @@
 """One layer of the real darknet, forward and backward, built from the call's own cfg and weights."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from conformance.ops import Call
 
 # darknet resizes a cost layer to the size of the layer before it, so there has to be one.
 _IDENTITY = section_text("upsample", {"stride": 1})
+# Resizing these changes their size, but not the height and width that they report.
+_KEEP_OLD_SHAPE = {"yolo", "region"}
 _UPDATES = {"weight_updates": "weights", "bias_updates": "biases", "scale_updates": "scales"}
 
 
@@ -22,7 +25,8 @@ def run_layer(library: Library, call: Call) -> Outputs:
     is_training = is_backward or call.keywords.get("train", False)
     if not (is_training or is_cost):
         library.predict(network, x)
-        return {"output": library.output(layer)}
+        output = library.output(layer)
+        return {"output": output.reshape(x.shape) if call.name in _KEEP_OLD_SHAPE else output}
     if not library.build.trains:
         raise NotImplementedError(f"{library.build.title} is driven for inference only")
     tensors = call.tensors
@@ -41,7 +45,7 @@ def run_layer(library: Library, call: Call) -> Outputs:
 
 def _build(library: Library, call: Call, lead_in: str) -> tuple[Struct, Array]:
     staged = stage(call, plane=call.built_for, lead_in=lead_in)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         network = library.load(*staged.write(Path(folder)))
     if call.built_for:
         library.call("resize_network", network, staged.x.shape[3], staged.x.shape[2])

@@ -15,6 +15,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.backends.base import Unavailable
 from conformance.backends.darknet.builds import BUILDS, Build, Fields
+from conformance.backends.darknet.patches import patch_layers, stand_in_truth
 
 _FENV_BYTES = 64  # more than any platform's fenv_t
 _PROBE_CFG = "[net]\nbatch=1\nchannels=3\nheight=5\nwidth=7\n[upsample]\n[upsample]\n"
@@ -73,6 +74,8 @@ class Library:
     def load(self, cfg: Path, weights: Path) -> Struct:
         """The network is never freed: darknet's destructor frees some buffers twice."""
         network = self._parse(cfg)
+        if self.build.needs_patches:
+            patch_layers(self.layers(network))
         self.call("load_weights", network, weights)
         return network
 
@@ -81,7 +84,12 @@ class Library:
         return [Struct(first + index * size, self.build.layer) for index in range(network["n"])]
 
     def predict(self, network: Struct, x: Array) -> None:
-        self.call(self.build.predict, network, x)
+        truth = stand_in_truth(self.layers(network)) if self.build.needs_patches else None
+        if truth is None:
+            self.call(self.build.predict, network, x)
+        else:  # darknet's own function would clear the truth
+            network["input"], network["truth"], network["delta"], network["train"] = x, truth, None, False
+            self.call("forward_network", network)
 
     def output(self, layer: Struct) -> Array:
         """A view of what the next layer reads: with its shape where darknet knows one, else flat."""
