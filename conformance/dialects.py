@@ -13,6 +13,8 @@ class Dialect:
     epsilon_outside: float
     # The CUDA cost layer, which honours options that the CPU's ignores.
     gpu_cost: bool = False
+    # Without it the detector letterboxes an image even if the cfg does not say `letter_box=1`.
+    stretches_images: bool = False
     # Without it a 1×1 convolution reads its input as if it had been subsampled already.
     pointwise_subsamples: bool = False
     # Under xnor, padding counts as 0 in the float code and as −1 in the bit-packed code.
@@ -27,6 +29,7 @@ DIALECTS: dict[DialectName, Dialect] = {
     "alexeyab": Dialect(
         epsilon_inside=1e-5,
         epsilon_outside=0.0,
+        stretches_images=True,
         pointwise_subsamples=True,
         xnor_padding_varies=True,
         region_by_cell=True,

@@ -6,13 +6,14 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.darknet import Network
+from conformance.darknet.images import image_input
 from conformance.errors import InputError
 from conformance.networks.graph import check_runnable
 from conformance.networks.layout import misfit
 
 
 def read_input(path: Path, network: Network) -> Array:
-    return _read_array(path, network)
+    return _read_array(path, network) if path.suffix.lower() == ".npy" else image_input(path, network)
 
 
 def _read_array(path: Path, network: Network) -> Array:

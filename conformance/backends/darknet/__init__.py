@@ -9,6 +9,7 @@ from pathlib import Path
 from conformance.arrays import Array, Outputs
 from conformance.backends.base import Backend, BackendSpec, Unavailable
 from conformance.backends.darknet.builds import Build
+from conformance.backends.darknet.functions import FUNCTIONS
 from conformance.backends.darknet.layers import run_layer
 from conformance.backends.darknet.library import Library
 from conformance.backends.darknet.networks import run_case, run_files
@@ -44,6 +45,8 @@ def load(spec: BackendSpec) -> Backend:
             raise NotImplementedError(
                 f"the case is for the dialect {call.dialect}, and this is {build.title}"
             )
+        if call.name in FUNCTIONS:
+            return FUNCTIONS[call.name](library, call)
         return run_case(library, call) if call.name == NETWORK else run_layer(library, call)
 
     ops = frozenset(name for name, op in OPS.items() if op.source == "darknet")

@@ -1,0 +1,14 @@
+"""The ops that are functions of darknet's library, and not layers."""
+
+from collections.abc import Callable
+
+from conformance.arrays import Outputs
+from conformance.backends.darknet import images
+from conformance.backends.darknet.library import Library
+from conformance.ops import Call
+
+FUNCTIONS: dict[str, Callable[[Library, Call], Outputs]] = {
+    "image_from_bytes": images.run_from_bytes,
+    "resize_image": images.run_resizing,
+    "letterbox_image": images.run_resizing,
+}

@@ -1,0 +1,77 @@
+"""An image file as the input that darknet's detector makes of it."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from conformance.arrays import Array
+from conformance.darknet.network import Network
+from conformance.dialects import DIALECTS
+from conformance.errors import InputError
+from conformance.ops.images import LETTERBOX_GREY, Letterbox
+
+MAX_PIXELS = 64_000_000
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF")
+_MODES = {1: "L", 3: "RGB"}
+
+
+def image_input(path: Path, network: Network) -> Array:
+    """float32 [1, channels, height, width]."""
+    channels, height, width = network.shape
+    if channels not in _MODES:
+        raise InputError(f"{path}: an image needs a network of 1 or 3 channels, and this has {channels}")
+    pixels = _read(path, _MODES[channels])
+    if DIALECTS[network.dialect].stretches_images and not network.letter_box:
+        return _resized(pixels, height, width)[None]
+    box = Letterbox.fit(pixels.shape[1:], (height, width))
+    return box.padded(_resized(pixels, box.height, box.width), (height, width), LETTERBOX_GREY)[None]
+
+
+def _read(path: Path, mode: str) -> Array:
+    """uint8 [channels, height, width], upright, with any alpha dropped."""
+    too_large = InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels")
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            opened = Image.open(file, formats=_FORMATS)
+            if opened.width * opened.height <= MAX_PIXELS:
+                image = ImageOps.exif_transpose(opened) or opened
+                if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
+                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                return np.atleast_3d(np.asarray(image.convert(mode))).transpose(2, 0, 1)
+        except Image.DecompressionBombError as error:
+            raise too_large from error
+        except Image.UnidentifiedImageError as error:
+            raise InputError(f"{path}: not an image; the formats are {', '.join(_FORMATS)}") from error
+        except (OSError, SyntaxError, ValueError) as error:
+            raise InputError(f"{path}: a damaged image: {error}") from error
+    raise too_large
+
+
+def _resized(pixels: Array, height: int, width: int) -> Array:
+    """darknet's float32 steps, rounding for rounding.
+
+    The float64 reference would not do: on a photo the rounding of the positions moves pixels by more
+    than the first layer's bound, and a dump that darknet made of the same file would fail there.
+    """
+    rows, columns = pixels.shape[1:]
+    top, down = _taps(rows, height)
+    left, across = _taps(columns, width)
+    left[-1:], across[-1:] = columns - 1, 0
+
+    def narrowed(row: Array) -> Array:
+        low, high = (
+            pixels[:, row[:, None], column] / np.float32(255)
+            for column in (left, np.minimum(left + 1, columns - 1))
+        )
+        return np.asarray((1 - across) * low + across * high)
+
+    resized = (1 - down)[:, None] * narrowed(top)
+    resized[:, :-1] += down[:-1, None] * narrowed(np.minimum(top[:-1] + 1, rows - 1))
+    return np.asarray(resized)
+
+
+def _taps(length: int, count: int) -> tuple[Array, Array]:
+    position = np.arange(count, dtype=np.float32) * np.float32((length - 1) / max(count - 1, 1))
+    return position.astype(np.int64), position - np.floor(position)
