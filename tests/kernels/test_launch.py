@@ -1,16 +1,28 @@
 """The launch layer, on the host."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
+from conformance.backends.base import BackendSpec, Unavailable
 from conformance.backends.cupy.channels import Channels
 from conformance.backends.cupy.runtime import download, empty, launch, upload, using
 from conformance.backends.cupy.runtime.host import Host
 from conformance.backends.cupy.runtime.signatures import KERNELS, kernels_in
+from conformance.backends.registry import load_backend
+
+ONE_LAUNCH = """
+from conformance.backends.cupy.runtime import download, using, zeros
+from conformance.backends.cupy.runtime.host import Host
+from conformance.backends.cupy.upsample import upsample
+
+with using(Host()):
+    assert not download(upsample(zeros([1, 1, 2, 2]), stride=2, scale=1.0)).any()
+"""
 
 
 class Swapped(NamedTuple):
@@ -67,21 +79,21 @@ def test_every_kernel_is_found_and_counts_its_items():
         assert {next(iter(kernel.parameters)) for kernel in kernels.values()} == {"count"}, file
 
 
-def test_racing_builds_leave_one_library(cli, tmp_path):
-    def run_into(out):
-        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
-        result = cli("run", "-b", "cupy-host", "-k", "upsample/defaults", "--out", out, env=environment)
-        assert result.returncode == 0, result.stdout + result.stderr
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(run_into, ["first", "second"]))
+def test_racing_builds_leave_one_library(tmp_path):
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    racers = [subprocess.Popen([sys.executable, "-c", ONE_LAUNCH], env=environment) for _ in range(2)]
+    assert [racer.wait() for racer in racers] == [0, 0]
     assert [path.name[-12:] for path in (tmp_path / "nn-conformance").iterdir()] == ["-upsample.so"]
-    assert "host execution" in (tmp_path / "first" / "results.json").read_text()
 
 
-def test_without_a_compiler_the_host_backend_says_so(cli):
-    result = cli("run", "-b", "cupy-host", env=os.environ | {"CXX": "no-such-compiler"})
-    assert (result.returncode, "`no-such-compiler` does not run" in result.stderr) == (2, True)
+def test_the_host_backend_is_not_passed_off_as_a_gpu():
+    assert load_backend(BackendSpec("cupy-host")).device.startswith("host execution")
+
+
+def test_without_a_compiler_the_host_backend_says_so(monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(Unavailable, match="`no-such-compiler` does not run"):
+        load_backend(BackendSpec("cupy-host"))
 
 
 def test_without_a_gpu_cupy_exits_2_and_says_why(cli):
