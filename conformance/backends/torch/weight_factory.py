@@ -23,9 +23,9 @@ def default_weights(
         states = torch.cat([states, states * states[-1] % _MODULUS])
     fractions = ((states[: sum(counts)] - 1).float() * 2.0**-31).clamp(max=1 - 2.0**-24)
     weights = fractions * (torch.tensor(high) - torch.tensor(low)) + torch.tensor(low)
-    return tuple(
-        (to_float16(weights, rounding=rounding) if dtype == "float16" else weights).split(list(counts))
-    )
+    if dtype == "float16":
+        weights = to_float16(weights, rounding=rounding)
+    return torch.split(weights, list(counts))
 
 
 def uniform_weights(*, count: int, low: float, high: float, dtype: str, seed: int) -> Tensor:
