@@ -57,7 +57,7 @@ class Backend:
 
 def functions_in(package: str) -> dict[str, Callable[..., Any]]:
     """The functions named after ops that the modules of a package define."""
-    found = {}
+    found: dict[str, Callable[..., Any]] = {}
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
         if not module.name.startswith("_"):
             members = vars(importlib.import_module(f"{package}.{module.name}"))

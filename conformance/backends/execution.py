@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from conformance.arrays import Array, Outputs
 from conformance.backends.base import Backend, BackendSpec, Unavailable, WorkerSpoiled
 from conformance.backends.guards import GuardedCall
 from conformance.backends.registry import load_backend
-from conformance.backends.workers import WorkerLost, WorkerSettings, retire_worker, workers
+from conformance.backends.workers import WorkerLost, Workers, WorkerSettings, retire_worker, workers
 from conformance.bounds import Profile
 from conformance.ops import Call
 
@@ -52,17 +53,38 @@ def probe(spec: BackendSpec, settings: WorkerSettings) -> BackendInfo:
             raise Unavailable(f"loading it {error}") from error
 
 
+@dataclass(frozen=True)
+class BackendPool:
+    """Workers with a backend loaded. They make the calls themselves, so tensors travel one way only."""
+
+    _workers: Workers
+    _spec: BackendSpec
+    _timeout: float
+
+    def run(self, make: Callable[[], Call]) -> Outcome:
+        return next(self.run_all([make]))
+
+    def run_all(self, makers: Sequence[Callable[[], Call]]) -> Iterator[Outcome]:
+        """An outcome for each call, in order."""
+        futures = [self._workers.submit(_attempt, self._spec, make, timeout=self._timeout) for make in makers]
+        for future in futures:
+            try:
+                yield self._workers.result(future)
+            except WorkerLost as error:
+                yield Outcome("error", reason=str(error))
+
+
+@contextmanager
+def backend_pool(spec: BackendSpec, settings: WorkerSettings) -> Iterator[BackendPool]:
+    with workers(settings, prepare=partial(_preload, spec)) as pool:
+        yield BackendPool(pool, spec, settings.timeout)
+
+
 def run_calls(
     spec: BackendSpec, makers: Sequence[Callable[[], Call]], settings: WorkerSettings
 ) -> Iterator[Outcome]:
-    """An outcome for each call, in order. The workers make the calls, so tensors travel one way only."""
-    with workers(settings, prepare=partial(_preload, spec)) as pool:
-        futures = [pool.submit(_attempt, spec, make, timeout=settings.timeout) for make in makers]
-        for future in futures:
-            try:
-                yield pool.result(future)
-            except WorkerLost as error:
-                yield Outcome("error", reason=str(error))
+    with backend_pool(spec, settings) as pool:
+        yield from pool.run_all(makers)
 
 
 @cache

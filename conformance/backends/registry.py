@@ -2,35 +2,56 @@
 
 import importlib
 from dataclasses import replace
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import NamedTuple
 
 from conformance.backends.base import Backend, BackendSpec, Unavailable
 from conformance.backends.networks import layered
-from conformance.backends.user import load_file
+from conformance.backends.user import from_module, load_file
 
 REFERENCE_BACKEND = "numpy"
+ENTRY_POINT_GROUP = "conformance.backends"
+
+
+class BuiltIn(NamedTuple):
+    package: str  # in conformance.backends
+    summary: str
+
+
 BUILT_IN = {
-    REFERENCE_BACKEND: "conformance.backends.numpy",
-    "torch": "conformance.backends.torch",
-    "torch-cuda": "conformance.backends.torch",
-    "cupy": "conformance.backends.cupy",
-    "cupy-host": "conformance.backends.cupy",
-    "darknet": "conformance.backends.darknet",
+    REFERENCE_BACKEND: BuiltIn("numpy", "the reference, rounded; judged against goldens and other backends"),
+    "torch": BuiltIn("torch", "torch's operators on the CPU (extra: torch)"),
+    "torch-cuda": BuiltIn("torch", "torch's operators on a GPU (extra: torch)"),
+    "cupy": BuiltIn("cupy", "this project's CUDA kernels on a GPU (extra: cuda12 or cuda13)"),
+    "cupy-host": BuiltIn("cupy", "the same kernels as host execution, built by the C++ compiler"),
+    "darknet": BuiltIn("darknet", "the real darknet: Debian's library, or the build that --library names"),
 }
 # Without `-b`, whichever of these can run.
 DEFAULTS = (REFERENCE_BACKEND, "torch", "torch-cuda", "cupy")
+
+
+def plugged_in() -> dict[str, EntryPoint]:
+    """The backends of other packages. Each entry point names a module like a user's backend file."""
+    return {
+        entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP) if entry.name not in BUILT_IN
+    }
 
 
 def load_backend(spec: BackendSpec) -> Backend:
     """This runs foreign code, so call it in a worker process."""
     if spec.source in BUILT_IN:
         try:
-            backend: Backend = importlib.import_module(BUILT_IN[spec.source]).load(spec)
+            backend: Backend = importlib.import_module(f"{__package__}.{BUILT_IN[spec.source].package}").load(
+                spec
+            )
         except ModuleNotFoundError as error:
             raise Unavailable(f"{error.name} is not installed") from error
         backend = layered(backend)
     elif spec.source.endswith(".py"):
         backend = load_file(Path(spec.source), spec)
+    elif spec.source in (installed := plugged_in()):
+        backend = from_module(installed[spec.source].load(), spec)
     else:
-        raise Unavailable(f"it is neither a .py file nor one of {', '.join(BUILT_IN)}")
+        raise Unavailable(f"it is neither a .py file nor one of {', '.join([*BUILT_IN, *installed])}")
     return replace(backend, profile=spec.profile) if spec.profile else backend

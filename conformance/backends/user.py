@@ -1,6 +1,7 @@
 """A user's backend: a Python file of plain functions named after the ops."""
 
 import importlib.util
+import inspect
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,8 @@ from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.networks import NETWORK
 from conformance.ops import OPS, Call
+
+PLACEHOLDER = "calls conformance.reference, so passing proves nothing"
 
 
 class _Declarations(msgspec.Struct, rename="upper"):
@@ -58,4 +61,10 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
 
     ops = frozenset(functions) | (stageable_ops() if run_network else frozenset())
     profile = parse_profile(declared.profile)
-    return Backend(run, ops, declared.version, declared.device, profile, run_network=run_network)
+    remarks = {name: PLACEHOLDER for name, function in functions.items() if _asks_the_reference(function)}
+    return Backend(run, ops, declared.version, declared.device, profile, remarks, run_network=run_network)
+
+
+def _asks_the_reference(function: object) -> bool:
+    names = function.__code__.co_names if inspect.isfunction(function) else ()
+    return {"conformance", "reference"} <= set(names)

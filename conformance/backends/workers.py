@@ -44,7 +44,7 @@ class Workers:
     _logs: Path
 
     def submit(self, task: Callable[..., Result], *arguments: Any, timeout: float | None) -> "Future[Result]":
-        return self._pool.schedule(_start_task, args=[task, *arguments], timeout=timeout)  # type: ignore[arg-type]
+        return self._pool.schedule(_start_task, args=[task, *arguments], timeout=timeout)
 
     def result(self, future: "Future[Result]") -> Result:
         try:

@@ -20,8 +20,10 @@ class OneOf:
     options: tuple[Bounded, ...]
 
     def map(self, step: Callable[[Bounded], "Bounded | OneOf"]) -> "OneOf":
-        results = (step(option) for option in self.options)
-        return OneOf(tuple(one for result in results for one in getattr(result, "options", (result,))))
+        options: list[Bounded] = []
+        for result in map(step, self.options):
+            options += result.options if isinstance(result, OneOf) else [result]
+        return OneOf(tuple(options))
 
     def hull(self) -> Bounded:
         """One interval around all options, for a jump inside a sum, where the sides multiply."""

@@ -9,6 +9,8 @@ from typing import NoReturn
 import typer
 
 from conformance.cli.cfg import cfg
+from conformance.cli.init import init
+from conformance.cli.listing import list_
 from conformance.cli.model import model
 from conformance.cli.record import record
 from conformance.cli.run import run
@@ -23,9 +25,11 @@ for _command in (
     model,
     weights,
     sweep,
+    init,
+    list_,
     record,
 ):
-    app.command()(_command)
+    app.command(_command.__name__.rstrip("_"))(_command)
 
 
 @app.callback()

@@ -27,3 +27,7 @@ ShowOutput = Annotated[bool, Option("--show-output", "-s", help="Let through wha
 References = Annotated[
     Path | None, Option(help="A folder of goldens, in place of the built-in one.", file_okay=False)
 ]
+Selection = Annotated[
+    str | None, Option("-k", metavar="EXPR", help="A case id, or parts of ids joined by and, or, not.")
+]
+Suites = Annotated[list[Path] | None, Option(help="A further suite, or a folder of them.", exists=True)]

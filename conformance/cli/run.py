@@ -11,17 +11,16 @@ def run(
         list[str] | None,
         Option("--backend", "-b", help="A built-in name or a Python file.  [default: numpy, torch, cupy]"),
     ] = None,
-    selection: Annotated[
-        str | None, Option("-k", metavar="EXPR", help="A case id, or parts of ids joined by and, or, not.")
-    ] = None,
+    selection: options.Selection = None,
     out: Annotated[Path, Option(help="The folder for the reports.", file_okay=False)] = Path(
         "reports/latest"
     ),
     seed: Annotated[int | None, Option(help="Draw fresh data, and check it without goldens.")] = None,
-    cases: Annotated[
-        list[Path] | None, Option(help="A further suite, or a folder of them.", exists=True)
-    ] = None,
+    cases: options.Suites = None,
     baseline: Annotated[list[Path] | None, Option(help="A file of known discrepancies.", exists=True)] = None,
+    write_baseline: Annotated[
+        Path | None, Option(help="Add today's failures to this baseline, and accept them.", dir_okay=False)
+    ] = None,
     strict: options.Strict = False,
     no_skips: Annotated[bool, Option("--no-skips", help="Fail if any case is skipped.")] = False,
     profile: options.Profile = None,
@@ -46,6 +45,7 @@ def run(
         seed=seed,
         suites=cases or (),
         baselines=baseline or (),
+        write_baseline=write_baseline,
         references=references,
         library=library,
         dialect=dialect,

@@ -1,10 +1,11 @@
 """From an output and what was expected of it to a row of the results."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conformance.arrays import Array, Mask
+from conformance.arrays import Array, Mask, Outputs
 from conformance.bounds import Expected
 from conformance.compare.evidence import gather_evidence
 from conformance.compare.grade import grade
@@ -37,6 +38,19 @@ def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
             **vars(heading), status="unspecified", elements=found.elements, unspecified=found.unspecified
         )
     return Row(**vars(heading), status="pass", **vars(found), **vars(grade(actual, expected)))
+
+
+def verdicts(heading: Heading, outputs: Outputs, expected: Mapping[str, Expected]) -> dict[str, Row]:
+    """A row for each output that is expected, by name."""
+    rows = {}
+    for name, one in expected.items():
+        named = replace(heading, output=name)
+        rows[name] = (
+            verdict(named, outputs[name], one)
+            if name in outputs
+            else named.row("error", f"did not return `{name}`")
+        )
+    return rows
 
 
 def agreement(own: Expected, other_output: Array, other: Expected) -> Expected:

@@ -14,7 +14,7 @@ from conformance.bounds import FLOAT32, Expected, Profile
 from conformance.bounds.profile import parse_profile
 from conformance.compare.measure import wrong_elements
 from conformance.compare.results import REFERENCE, Participant, Row
-from conformance.compare.verdict import Heading, agreement, verdict, without
+from conformance.compare.verdict import Heading, agreement, verdict, verdicts, without
 from conformance.generate.case import Case
 from conformance.goldens.sources import goldens_of
 from conformance.ops import Call
@@ -96,18 +96,12 @@ def judge_case(case: Case, backends: Sequence[Entrant], references: Path) -> Jud
 def _against_reference(
     case: Case, call: Call, entrant: Entrant, outcome: Outcome, expected: Mapping[str, Expected]
 ) -> dict[str, Row]:
-    if call.op.expect_given and entrant.outcome:
+    heading = Heading(case.id, case.op, entrant.name)
+    if entrant.outcome is None:
+        return {output: replace(heading, output=output).row("pass", "") for output in expected}
+    if call.op.expect_given:
         expected = call.expect(entrant.profile, outcome.outputs)
-    rows = {}
-    for output, one in expected.items():
-        heading = Heading(case.id, case.op, entrant.name, REFERENCE, output)
-        if entrant.outcome is None:
-            rows[output] = heading.row("pass", "")
-        elif output in outcome.outputs:
-            rows[output] = verdict(heading, outcome.outputs[output], one)
-        else:
-            rows[output] = heading.row("error", f"did not return `{output}`")
-    return rows
+    return verdicts(heading, outcome.outputs, expected)
 
 
 def _against_golden(case: Case, entrant: _Judged, golden: _Judged) -> Iterator[Row]:

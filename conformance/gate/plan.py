@@ -19,6 +19,7 @@ class Plan:
     seed: int | None = None
     suites: Sequence[Path] = ()
     baselines: Sequence[Path] = ()
+    write_baseline: Path | None = None
     references: Path | None = None
     library: Path | None = None
     dialect: DialectName | None = None
@@ -32,6 +33,11 @@ class Plan:
             BackendSpec(source, self.library, self.dialect, self.profile)
             for source in self.backends or DEFAULTS
         ]
+
+    def baseline_files(self) -> list[Path]:
+        """The file to be written counts too, so that what it accepts already is not added again."""
+        written = [self.write_baseline] if self.write_baseline and self.write_baseline.exists() else []
+        return list(dict.fromkeys([*self.baselines, *written]))
 
     def command(self, backends: Iterable[str], selection: str | None) -> str:
         options: list[tuple[str, object]] = [

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from conformance.backends.execution import BackendInfo, run_calls
 from conformance.backends.registry import REFERENCE_BACKEND
+from conformance.backends.user import PLACEHOLDER
 from conformance.backends.workers import WorkerLost, workers
 from conformance.compare.results import REFERENCE, Participant, Results, Row
 from conformance.errors import InputError
+from conformance.gate.accept import accept_failures
 from conformance.gate.baseline import Known, apply_baselines, load_baselines
 from conformance.gate.judge import Entrant, Judgement, judge_case
 from conformance.gate.lineup import line_up
@@ -33,7 +35,7 @@ def run_gate(
 ) -> Results:
     """`on_start` is called once the plan has proved sound, so that a mistyped call destroys nothing."""
     every_case = load_cases(plan.suites, seed=plan.seed)
-    baselines = load_baselines(plan.baselines, {case.id for case in every_case})
+    baselines = load_baselines(plan.baseline_files(), {case.id for case in every_case})
     selected = select(every_case, plan.selection)
     backends, notes = line_up(plan.specs(), plan.workers, required=bool(plan.backends))
     if on_start:
@@ -102,6 +104,16 @@ def conclude(
         for one in itertools.chain(participants, judgement.goldens.values())
     }
     rows, warnings = apply_baselines(rows, baselines, versions)
+    if plan.write_baseline:
+        accepted = accept_failures(plan.write_baseline, rows, versions)
+        rows, _ = apply_baselines(rows, load_baselines([plan.write_baseline], judgements), versions)
+        notes = [*notes, f"{accepted} failing cases were added to {plan.write_baseline}"]
+    warnings += [
+        f"{backend.name}: {op} {remark}"
+        for backend in backends
+        for op, remark in backend.remarks.items()
+        if remark == PLACEHOLDER
+    ]
     sources = {backend.name: backend.spec.source for backend in backends} | {REFERENCE: REFERENCE_BACKEND}
     lacking = Counter(judgement.lacks_golden for judgement in judgements.values() if judgement.lacks_golden)
     return Results(

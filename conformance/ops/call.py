@@ -67,7 +67,7 @@ class Call:
 
     def evaluate(self, profile: Profile) -> dict[str, Any]:
         def prepared(name: str, value: Any) -> Any:
-            bounded = self.op.parameters[name].annotation in (Bounded, Bounded | None)
+            bounded = self.op.takes_bounded(name)
             return Bounded.of(value, profile) if bounded and isinstance(value, np.ndarray) else value
 
         names = self.op.inputs

@@ -78,6 +78,24 @@ class Op:
         _, *keywords = inspect.signature(self.draw, eval_str=True).parameters.values()
         return {keyword.name: keyword for keyword in keywords}
 
+    @property
+    def signature(self) -> str:
+        plain = (spec.replace(annotation=spec.empty) for spec in self.parameters.values())
+        return f"{self.name}{inspect.Signature(list(plain))}"
+
+    @property
+    def summary(self) -> str:
+        """The first paragraph of the reference's docstring, or else of its module's."""
+        text = inspect.getdoc(self.reference) or inspect.getdoc(inspect.getmodule(self.reference)) or ""
+        return " ".join(text.split("\n\n")[0].split())
+
+    @property
+    def returns(self) -> str:
+        return ", ".join(self.outputs or ["each layer's output"])
+
+    def takes_bounded(self, parameter: str) -> bool:
+        return self.parameters[parameter].annotation in (Bounded, Bounded | None)
+
     def positional(self, tensors: Mapping[str, Any]) -> tuple[Array, ...]:
         """The inputs among drawn `tensors`, in order; a `*sources` parameter is drawn as a list."""
         drawn = (tensors[name] for name in self.inputs)

@@ -39,7 +39,7 @@ class Struct:
     def floats(self, name: str, shape: Sequence[int]) -> Array:
         """A view of the buffer that a field points to."""
         return np.frombuffer(
-            (ctypes.c_float * math.prod(shape)).from_address(self[name]), np.float32
+            memoryview((ctypes.c_float * math.prod(shape)).from_address(self[name])), np.float32
         ).reshape(shape)
 
     def _cell(self, name: str) -> Any:

@@ -35,7 +35,7 @@ def load(spec: BackendSpec) -> Backend:
                     *(_to_torch(x, device) for x in call.inputs),
                     **{name: _to_torch(value, device) for name, value in keywords.items()},
                 )
-            return {name: _to_numpy(output) for name, output in call.named(returned).items()}
+            return {name: to_numpy(output) for name, output in call.named(returned).items()}
         except RuntimeError as error:
             if "CUDA error" in str(error):
                 raise WorkerSpoiled(str(error)) from error
@@ -47,7 +47,7 @@ def load(spec: BackendSpec) -> Backend:
 
 def _keep_to_plain_float32() -> None:
     """NNPACK and cuDNN may pick Winograd or TF32, which are other profiles."""
-    torch.backends.nnpack.set_flags(False)  # type: ignore[no-untyped-call]
+    torch.backends.nnpack.set_flags(False)
     torch.backends.cudnn.enabled = False
     torch.set_float32_matmul_precision("highest")
 
@@ -60,7 +60,7 @@ def _to_torch(value: Any, device: torch.device) -> Any:
     return torch.from_numpy(value).to(device)
 
 
-def _to_numpy(tensor: torch.Tensor) -> Array:
+def to_numpy(tensor: torch.Tensor) -> Array:
     tensor = tensor.detach().cpu()
     if tensor.dtype == torch.bfloat16:
         import ml_dtypes  # only when needed: importing it takes over a second

@@ -1,0 +1,104 @@
+"""The checks that users call from their own tests."""
+
+import inspect
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from conformance.arrays import Array, Outputs
+from conformance.bounds import FLOAT32, Expected, Profile
+from conformance.bounds.profile import PROFILES, parse_profile
+from conformance.compare.results import Row
+from conformance.compare.verdict import Heading, verdicts
+from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.errors import ConformanceWarning, InputError
+from conformance.ops import OPS, Call
+
+
+def assert_conforms(
+    op: str, actual: Any, /, *inputs: Any, profile: str | None = None, strict: bool = False, **params: Any
+) -> None:
+    """Raise AssertionError unless `actual` is a right result of `op(*inputs, **params)`.
+
+    Tensors are NumPy, torch or CuPy arrays; for an op with several outputs `actual` is a tuple or a dict.
+    `profile` names the arithmetic, by default that of the first input's type. Low precision within the
+    bound gives a `ConformanceWarning`, or under `strict` a failure; unspecified elements always warn.
+    """
+    __tracebackhide__ = True
+    call = _call(op, inputs, params)
+    arithmetic = parse_profile(profile) if profile else _profile_of(call)
+    outputs = {name: _to_numpy(output) for name, output in call.named(actual).items()}
+    rows = verdicts(Heading(op, op, "actual"), outputs, _expect(call, arithmetic, outputs)).values()
+    if failed := [row for row in rows if row.status in ("fail", "error") or (strict and row.warning)]:
+        raise AssertionError("\n".join(_explain(row) for row in failed))
+    for row in rows:
+        if row.warning:
+            warnings.warn(f"{op} `{row.output}`: {row.warning}", ConformanceWarning, stacklevel=2)
+        if row.unspecified:
+            message = f"{op} `{row.output}`: {row.unspecified} of {row.elements} elements are unspecified"
+            warnings.warn(message, ConformanceWarning, stacklevel=2)
+
+
+def reference(op: str, /, *inputs: Any, **params: Any) -> Any:
+    """The reference's result, rounded to the inputs' type: an array, or a tuple for several outputs."""
+    call = _call(op, inputs, params)
+    outputs = tuple(expected.rounded() for expected in _expect(call, _profile_of(call)).values())
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _call(name: str, inputs: tuple[Any, ...], params: Mapping[str, Any]) -> Call:
+    if name not in OPS:
+        raise InputError(f"unknown op {name!r}; the ops are {', '.join(sorted(OPS))}")
+    op = OPS[name]
+    given = {key: value for key, value in params.items() if value is not None}
+    dialect = _option("dialect", given.pop("dialect", DEFAULT_DIALECT), DialectName)
+    try:
+        bound = inspect.signature(op.reference).bind(*inputs, **given)
+    except TypeError as error:
+        raise InputError(f"{op.signature}: {error}") from error
+    keywords = {
+        key: _option(key, value, op.options[key].annotation) if key in op.options else _to_numpy(value)
+        for key, value in bound.kwargs.items()
+    }
+    return Call(name, tuple(map(_to_numpy, bound.args)), keywords, dialect)
+
+
+def _option(name: str, value: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(value.tolist() if isinstance(value, np.generic | np.ndarray) else value, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name}={value!r}: {error}") from error
+
+
+def _to_numpy(tensor: Any) -> Array:
+    if type(tensor) is float:
+        return np.asarray(tensor, np.float32)
+    if hasattr(tensor, "detach"):
+        from conformance.backends.torch import to_numpy
+
+        return to_numpy(tensor)
+    return np.asarray(tensor.get() if hasattr(tensor, "__cuda_array_interface__") else tensor)
+
+
+def _profile_of(call: Call) -> Profile:
+    return PROFILES.get(call.inputs[0].dtype.name, FLOAT32) if call.inputs else FLOAT32
+
+
+def _expect(call: Call, profile: Profile, own: Outputs | None = None) -> dict[str, Expected]:
+    if call.inputs and call.op.takes_bounded(call.op.inputs[0]) and call.inputs[0].dtype.kind == "i":
+        raise InputError(f"{call.name} takes floating-point tensors, not {call.inputs[0].dtype}")
+    try:
+        return call.expect(profile, own)
+    except (ValueError, IndexError) as error:
+        shapes = ", ".join(f"{name} {tensor.shape}" for name, tensor in call.tensors.items())
+        raise InputError(f"{call.name} cannot take {shapes}: {error}") from error
+
+
+def _explain(row: Row) -> str:
+    from conformance.report.summary import detail_lines  # it brings pandas, which a passing test can spare
+
+    lines = [*detail_lines(row), *filter(None, [row.warning])]
+    return "\n  ".join([f"{row.op}: `{row.output}` does not conform", *lines])

@@ -1,0 +1,20 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def init(
+    ops: Annotated[
+        list[str] | None,
+        Argument(help="[default: grid_sample upsample maxpool to_float16]", show_default=False),
+    ] = None,
+    out: Annotated[Path, Option(help="The file to write.", dir_okay=False)] = Path("my_backend.py"),
+) -> int:
+    """Write a backend file for the ops that you pick."""
+    from conformance.scaffold import STARTER_OPS, write_backend
+
+    write_backend(out, ops or STARTER_OPS)
+    print(f"Wrote {out}. Call your code from it, then: conformance run -b {shlex.quote(str(out))}")
+    return 0

@@ -1,0 +1,93 @@
+"""A backend's cases as pytest's test items."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance.backends.execution import BackendInfo, BackendPool, backend_pool
+from conformance.backends.registry import REFERENCE_BACKEND
+from conformance.compare.results import REFERENCE, Row
+from conformance.errors import ConformanceWarning
+from conformance.gate.baseline import Known
+from conformance.gate.judge import Entrant, Judgement, judge_case
+from conformance.gate.plan import Plan
+from conformance.gate.run import conclude
+from conformance.generate.case import Case
+from conformance.goldens.sources import built_in_references
+from conformance.report.summary import detail_lines
+
+
+class BackendCases(pytest.Collector):
+    def __init__(
+        self,
+        *,
+        backend: BackendInfo,
+        cases: Sequence[Case],
+        plan: Plan,
+        baselines: Sequence[Known],
+        pools: ExitStack,
+        **node: Any,
+    ) -> None:
+        super().__init__(**node)
+        self.backend, self.cases, self.plan, self.baselines, self._pools = (
+            backend,
+            cases,
+            plan,
+            baselines,
+            pools,
+        )
+
+    def collect(self) -> Iterator["CaseItem"]:
+        return (CaseItem.from_parent(self, name=case.id, case=case, owner=self) for case in self.cases)
+
+    def judge(self, case: Case) -> Judgement:
+        backend = self.backend
+        outcome = None if backend.name == REFERENCE_BACKEND else self._pool.run(case.call)
+        return judge_case(case, [Entrant(backend.name, backend.profile, outcome)], built_in_references())
+
+    def with_baselines(self, case: Case, judgement: Judgement) -> Sequence[Row]:
+        only = frozenset([case.id])
+        known = [replace(one, case_ids=only) for one in self.baselines if case.id in one.case_ids]
+        return conclude(self.plan, [self.backend], {case.id: judgement}, known, notes=[]).rows
+
+    @cached_property
+    def _pool(self) -> BackendPool:
+        return self._pools.enter_context(backend_pool(self.backend.spec, self.plan.workers))
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, case: Case, owner: BackendCases, **node: Any) -> None:
+        super().__init__(**node)
+        self.case, self.owner = case, owner
+        self.judgement: Judgement | None = None
+
+    def runtest(self) -> None:
+        self.judgement = self.owner.judge(self.case)
+        if all(row.status == "skip" for row in self.judgement.rows):
+            pytest.skip(self.judgement.rows[0].diagnosis if self.judgement.rows else "it has no golden")
+        rows = self.owner.with_baselines(self.case, self.judgement)
+        if failures := [row for row in rows if row.status in ("fail", "error")]:
+            pytest.fail(_explain(failures), pytrace=False)
+        own = [row for row in rows if row.backend != REFERENCE]
+        if known := [row for row in own if row.status == "known"]:
+            pytest.xfail(known[0].diagnosis)
+        if own and all(row.status == "unspecified" for row in own):
+            pytest.skip("every element is unspecified")
+        for warning in filter(None, (row.warning for row in own)):
+            warnings.warn(warning, ConformanceWarning, stacklevel=1)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path / self.owner.backend.name, 0, self.name
+
+
+def _explain(failures: Sequence[Row]) -> str:
+    shown = [row for row in failures if row.against == REFERENCE] or failures
+    return "\n".join(
+        "\n  ".join([f"`{row.output or row.op}` against {row.against}", *detail_lines(row)]) for row in shown
+    )

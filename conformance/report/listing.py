@@ -1,0 +1,33 @@
+"""`conformance list`: the ops, cases and backends that there are."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from conformance.backends.registry import BUILT_IN, plugged_in
+from conformance.generate.case import Case
+from conformance.ops import OPS
+
+
+def op_lines(cases: Sequence[Case]) -> Iterator[str]:
+    for name, count in sorted(Counter(case.op for case in cases).items()):
+        op = OPS[name]
+        yield op.signature
+        yield f"    {op.summary}"
+        yield f"    returns {op.returns}; {count} cases"
+
+
+def backend_lines() -> Iterator[str]:
+    descriptions = {name: built_in.summary for name, built_in in BUILT_IN.items()}
+    descriptions |= {name: f"installed as {entry.value}" for name, entry in plugged_in().items()}
+    descriptions["FILE.py"] = "your own functions; `conformance init` writes a start"
+    width = max(map(len, descriptions))
+    return (f"{name:{width}}  {description}" for name, description in descriptions.items())
+
+
+def op_table() -> str:
+    """docs/ops.md's table."""
+    rows = (
+        f"| `{op.signature}` | {op.returns} | {op.source or 'none'} | {op.summary} |"
+        for _, op in sorted(OPS.items())
+    )
+    return "\n".join(["| op | returns | goldens | what it is |", "|---|---|---|---|", *rows])

@@ -1,0 +1,52 @@
+"""`conformance init`: a backend file that runs from the start, for its owner to fill in op by op."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+
+from conformance.errors import InputError
+from conformance.files import write_atomically
+from conformance.ops import OPS, Op
+
+STARTER_OPS = ("grid_sample", "upsample", "maxpool", "to_float16")
+_HEADER = '''"""A conformance backend: NumPy arrays in, NumPy arrays out.
+
+Each function returns the reference's own answer until you replace that line with a call to your code.
+Delete a keyword that you do not support, or raise NotImplementedError, to skip the cases that need it.
+"""
+
+import conformance
+
+VERSION = "0.1"
+PROFILE = "float32"  # or tf32, float16, bfloat16; add "+ftz" if subnormals flush to zero
+'''
+
+
+def write_backend(path: Path, names: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in OPS]:
+        raise InputError(f"unknown op {unknown[0]!r}; `conformance list` shows the ops")
+    if path.suffix != ".py":
+        raise InputError(f"{path}: a backend file's name ends in .py")
+    if path.exists():
+        raise InputError(f"{path} exists already; choose another name with --out")
+    write_atomically(path, "\n\n".join([_HEADER, *(_function(OPS[name]) for name in dict.fromkeys(names))]))
+
+
+def _function(op: Op) -> str:
+    inputs = [str(op.parameters[name].replace(annotation=inspect.Parameter.empty)) for name in op.inputs]
+    star = ["*"] if op.keywords and not any(name.startswith("*") for name in inputs) else []
+    arguments = [f'"{op.name}"', *inputs, *(f"{name}={name}" for name in op.keywords)]
+    return (
+        _wrapped(f"def {op.name}(", [*inputs, *star, *op.keywords], "):", indent="")
+        + f'    """{op.summary}\n\n    Returns: {op.returns}.\n    """\n'
+        + _wrapped("return conformance.reference(", arguments, ")", indent="    ")
+    )
+
+
+def _wrapped(opening: str, items: Sequence[str], closing: str, indent: str) -> str:
+    line = f"{indent}{opening}{', '.join(items)}{closing}\n"
+    if len(line) <= 100:
+        return line
+    return (
+        f"{indent}{opening}\n" + "".join(f"{indent}    {item},\n" for item in items) + f"{indent}{closing}\n"
+    )
