@@ -164,7 +164,9 @@ ACTIVATIONS: dict[ActivationName, Activation] = {
 
 
 def activate(x: Bounded, name: ActivationName) -> Bounded:
-    return ACTIVATIONS[name].apply(x)
+    # After an exact sum all the error is the activation's own, and must not be graded as a long sum's.
+    is_exact_sum = x.terms > 1 and name != "linear" and not x.radius.any()
+    return ACTIVATIONS[name].apply(x.settled() if is_exact_sum else x)
 
 
 def slopes(x: Bounded, name: ActivationName) -> OneOf:
