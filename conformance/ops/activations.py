@@ -88,10 +88,15 @@ def _strictly_between(x: Bounded, low: float, high: float, inside: float, outsid
     return jump(x, low, inside, outside).map(lambda slope: jump(-x, -high, slope, outside))
 
 
+def _upper_tail(x: Bounded, corner: float, slope: float) -> Bounded:
+    """The line through (corner, 1). Multiplied out, it has one more rounded constant."""
+    return ((x - corner) * slope + 1).widened(np.isfinite(x.value) * x.profile.storage.unit)
+
+
 def _plse(x: Bounded) -> Bounded:
     # Exact at ±4, where the slope is decided by the output being 0 or 1.
     middle = difference(x * 0.125, x.lift(-0.5))
-    return _three_pieces(x, -4, 4, (x + 4) * 0.01, middle, (x - 4) * 0.01 + 1)
+    return _three_pieces(x, -4, 4, (x + 4) * 0.01, middle, _upper_tail(x, 4, 0.01))
 
 
 def _plse_slope(x: Bounded, y: Bounded) -> OneOf:
@@ -117,7 +122,7 @@ def _stair_slope(x: Bounded, y: Bounded) -> OneOf:
 
 def _hard_mish(x: Bounded) -> Bounded:
     settled = x.settled()
-    return _three_pieces(x, -2, 0, 0.0, settled * settled / 2 + settled, x)
+    return _three_pieces(x, -2, 0, 0.0, settled * (settled / 2 + 1), x)
 
 
 def _share_of_channels(weight: Bounded) -> Bounded:
@@ -134,7 +139,7 @@ ACTIVATIONS: dict[ActivationName, Activation] = {
     "relu": Activation(_relu, lambda x, y: jump(x, 0, 1.0, 0.0)),
     "leaky": _rectifier(0.1),
     "relie": _rectifier(0.01),
-    "ramp": Activation(lambda x: _relu(x) + x * 0.1, lambda x, y: jump(x, 0, 1.1, 0.1)),
+    "ramp": Activation(lambda x: kink(x, 0, x * 1.1, x * 0.1), lambda x, y: jump(x, 0, 1.1, 0.1)),
     "logistic": Activation(sigmoid, lambda x, y: (1 - y) * y),
     "loggy": Activation(lambda x: tanh(x / 2), lambda x, y: (1 - y) * (1 + y) / 2),
     "tanh": Activation(tanh, lambda x, y: 1 - y * y),
@@ -144,7 +149,7 @@ ACTIVATIONS: dict[ActivationName, Activation] = {
         lambda x: _three_pieces(x, -1, 1, -1.0, x, 1.0), lambda x, y: _strictly_between(x, -1, 1, 1.0, 0.0)
     ),
     "lhtan": Activation(
-        lambda x: _three_pieces(x, 0, 1, x * 0.001, x, (x - 1) * 0.001 + 1),
+        lambda x: _three_pieces(x, 0, 1, x * 0.001, x, _upper_tail(x, 1, 0.001)),
         lambda x, y: _strictly_between(x, 0, 1, 1.0, 0.001),
     ),
     "plse": Activation(_plse, _plse_slope),
