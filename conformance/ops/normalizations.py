@@ -109,4 +109,4 @@ def l2norm(x: Bounded) -> Bounded:
     is_zero = ((x.value == 0) & (x.radius == 0)).all(1, keepdims=True)
     y = where(is_zero, x.lift(np.nan), x / sqrt((x * x).sum(1, keepdims=True)))
     # Beside an infinity a quotient gives 0, and a refined reciprocal root NaN.
-    return y.unspecified(np.isinf(x.value).any(1, keepdims=True))
+    return y.unspecified(np.isinf(x.value).sum(1, keepdims=True) > 0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from conformance.arrays import Array, Outputs
 from conformance.backends.darknet.library import Library, Struct
+from conformance.backends.darknet.overruns import decline_overrun
 from conformance.darknet.staging import BACKWARD, section_of, section_text, stage
 from conformance.ops import Call
 
@@ -19,6 +20,7 @@ _UPDATES = {"weight_updates": "weights", "bias_updates": "biases", "scale_update
 
 
 def run_layer(library: Library, call: Call) -> Outputs:
+    decline_overrun(call)
     is_cost, is_backward = section_of(call) == "cost", call.name.endswith(BACKWARD)
     network, x = _build(library, call, lead_in=_IDENTITY if is_cost and call.built_for else "")
     layer = library.layers(network)[-1]
