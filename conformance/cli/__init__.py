@@ -9,6 +9,7 @@ from typing import NoReturn
 import typer
 
 from conformance.cli.cfg import cfg
+from conformance.cli.exchange import check, export
 from conformance.cli.init import init
 from conformance.cli.listing import list_
 from conformance.cli.model import model
@@ -25,6 +26,8 @@ for _command in (
     model,
     weights,
     sweep,
+    export,
+    check,
     init,
     list_,
     record,

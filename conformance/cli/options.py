@@ -31,3 +31,11 @@ Selection = Annotated[
     str | None, Option("-k", metavar="EXPR", help="A case id, or parts of ids joined by and, or, not.")
 ]
 Suites = Annotated[list[Path] | None, Option(help="A further suite, or a folder of them.", exists=True)]
+Seed = Annotated[int | None, Option(help="Draw fresh data, which has no goldens.")]
+Baselines = Annotated[list[Path] | None, Option(help="A file of known discrepancies.", exists=True)]
+WriteBaseline = Annotated[
+    Path | None, Option(help="Add today's failures to this baseline, and accept them.", dir_okay=False)
+]
+NoSkips = Annotated[bool, Option("--no-skips", help="Fail if any case is skipped.")]
+Out = Annotated[Path, Option(help="The folder for the reports.", file_okay=False)]
+DEFAULT_OUT = Path("reports/latest")

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -12,17 +11,13 @@ def run(
         Option("--backend", "-b", help="A built-in name or a Python file.  [default: numpy, torch, cupy]"),
     ] = None,
     selection: options.Selection = None,
-    out: Annotated[Path, Option(help="The folder for the reports.", file_okay=False)] = Path(
-        "reports/latest"
-    ),
-    seed: Annotated[int | None, Option(help="Draw fresh data, and check it without goldens.")] = None,
+    out: options.Out = options.DEFAULT_OUT,
+    seed: options.Seed = None,
     cases: options.Suites = None,
-    baseline: Annotated[list[Path] | None, Option(help="A file of known discrepancies.", exists=True)] = None,
-    write_baseline: Annotated[
-        Path | None, Option(help="Add today's failures to this baseline, and accept them.", dir_okay=False)
-    ] = None,
+    baseline: options.Baselines = None,
+    write_baseline: options.WriteBaseline = None,
     strict: options.Strict = False,
-    no_skips: Annotated[bool, Option("--no-skips", help="Fail if any case is skipped.")] = False,
+    no_skips: options.NoSkips = False,
     profile: options.Profile = None,
     dialect: options.Dialect = None,
     library: options.Library = None,
@@ -35,9 +30,10 @@ def run(
     """Check backends against the reference, the goldens and each other."""
     from conformance.backends.workers import WorkerSettings
     from conformance.bounds.profile import parse_profile
+    from conformance.cli.ending import report_and_exit_code
     from conformance.gate.plan import Plan
     from conformance.gate.run import run_gate
-    from conformance.report import clear_reports, print_summary, progress, results_json, write_reports
+    from conformance.report import clear_reports, progress
 
     plan = Plan(
         backends=backend or (),
@@ -56,9 +52,4 @@ def run(
     )
     with progress() as advance:
         results = run_gate(plan, advance, on_start=lambda: clear_reports(out))
-    write_reports(results, out)
-    if json:
-        print(results_json(results))
-    else:
-        print_summary(results, out)
-    return 0 if results.conforms else 1
+    return report_and_exit_code(results, out, json)

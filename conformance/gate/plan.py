@@ -40,8 +40,11 @@ class Plan:
         return list(dict.fromkeys([*self.baselines, *written]))
 
     def command(self, backends: Iterable[str], selection: str | None) -> str:
+        named = [word for backend in backends for word in ("-b", backend)]
+        return shlex.join(["conformance", "run", *named, *self.options(selection)])
+
+    def options(self, selection: str | None) -> list[str]:
         options: list[tuple[str, object]] = [
-            *(("-b", backend) for backend in backends),
             ("-k", selection),
             ("--seed", self.seed),
             *(("--cases", path) for path in self.suites),
@@ -55,4 +58,4 @@ class Plan:
         flags = [
             flag for flag, wanted in (("--strict", self.strict), ("--no-skips", self.no_skips)) if wanted
         ]
-        return shlex.join(["conformance", "run", *words, *flags])
+        return [*words, *flags]

@@ -50,12 +50,7 @@ def run_gate(
         ):
             entrants.setdefault(case, []).append(entrant)
             progress(backend.name, done, len(cases))
-    judgements = {}
-    for case, judgement in _judgements(
-        [(case, entrants[case]) for case in selected if case in entrants], plan
-    ):
-        judgements[case.id] = judgement
-        progress("comparing", len(judgements), len(entrants))
+    judgements = judge_all([(case, entrants[case]) for case in selected if case in entrants], plan, progress)
     return conclude(plan, backends, judgements, baselines, notes)
 
 
@@ -66,18 +61,23 @@ def _entries(backend: BackendInfo, cases: Sequence[Case], plan: Plan) -> Iterato
     return (Entrant(backend.name, backend.profile, outcome) for outcome in outcomes)
 
 
-def _judgements(work: Sequence[tuple[Case, list[Entrant]]], plan: Plan) -> Iterator[tuple[Case, Judgement]]:
+def judge_all(
+    work: Sequence[tuple[Case, list[Entrant]]], plan: Plan, progress: Progress
+) -> dict[str, Judgement]:
     references = plan.references or built_in_references()
     batches = [work[start : start + _CASES_PER_TASK] for start in range(0, len(work), _CASES_PER_TASK)]
+    judgements: dict[str, Judgement] = {}
     with workers(plan.workers) as pool:
         futures = [pool.submit(_judge_batch, batch, references, timeout=None) for batch in batches]
         for batch, future in zip(batches, futures, strict=True):
             try:
-                yield from zip((case for case, _ in batch), pool.result(future), strict=True)
+                judgements |= zip((case.id for case, _ in batch), pool.result(future), strict=True)
             except WorkerLost as error:
                 raise InputError(
                     f"the worker comparing {batch[0][0].id} and its neighbours {error}"
                 ) from error
+            progress("comparing", len(judgements), len(work))
+    return judgements
 
 
 def _judge_batch(batch: Sequence[tuple[Case, list[Entrant]]], references: Path) -> list[Judgement]:

@@ -1,0 +1,15 @@
+"""How the commands that judge cases end."""
+
+from pathlib import Path
+
+from conformance.compare.results import Results
+from conformance.report import print_summary, results_json, write_reports
+
+
+def report_and_exit_code(results: Results, out: Path, as_json: bool) -> int:
+    write_reports(results, out)
+    if as_json:
+        print(results_json(results))
+    else:
+        print_summary(results, out)
+    return 0 if results.conforms else 1

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from conformance.cli import options
+
+
+def export(
+    folder: Annotated[Path, Argument(metavar="DIR", file_okay=False)],
+    selection: options.Selection = None,
+    seed: options.Seed = None,
+    cases: options.Suites = None,
+) -> int:
+    """Write cases as files, for a program in any language."""
+    from conformance.exchange.export import export_cases
+    from conformance.exchange.manifest import MANIFEST
+    from conformance.generate.selection import select
+    from conformance.generate.suite import load_cases
+    from conformance.report import progress
+
+    selected = select(load_cases(cases or (), seed=seed), selection)
+    with progress() as advance:
+        export_cases(folder, selected, advance)
+    print(f"{len(selected)} cases are in {folder / MANIFEST}. Write their outputs, then `conformance check`.")
+    return 0
+
+
+def check(
+    folder: Annotated[Path, Argument(metavar="DIR", exists=True, file_okay=False)],
+    name: Annotated[str, Option(help="What to call the program in results and baselines.")] = "program",
+    selection: options.Selection = None,
+    out: options.Out = options.DEFAULT_OUT,
+    baseline: options.Baselines = None,
+    write_baseline: options.WriteBaseline = None,
+    strict: options.Strict = False,
+    no_skips: options.NoSkips = False,
+    profile: options.Profile = None,
+    jobs: options.Jobs = None,
+    json: options.Json = False,
+) -> int:
+    """Judge the outputs that your program wrote into an export."""
+    from conformance.backends.workers import WorkerSettings
+    from conformance.bounds.profile import parse_profile
+    from conformance.cli.ending import report_and_exit_code
+    from conformance.exchange.check import check_export
+    from conformance.gate.plan import Plan
+    from conformance.report import clear_reports, progress
+
+    plan = Plan(
+        selection=selection,
+        baselines=baseline or (),
+        write_baseline=write_baseline,
+        profile=parse_profile(profile) if profile else None,
+        strict=strict,
+        no_skips=no_skips,
+        workers=WorkerSettings(jobs or WorkerSettings.jobs),
+    )
+    with progress() as advance:
+        results = check_export(folder, name, plan, advance, on_start=lambda: clear_reports(out))
+    return report_and_exit_code(results, out, json)

@@ -1,0 +1,109 @@
+"""`conformance check`: judge the outputs that a program wrote into an export.
+
+The cases are read back from the export, so it stays checkable after the built-in suites have changed.
+"""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from conformance.backends.base import BackendSpec
+from conformance.backends.execution import BackendInfo, Outcome
+from conformance.bounds import FLOAT32
+from conformance.compare.results import Results
+from conformance.errors import InputError
+from conformance.exchange.manifest import MANIFEST, ExportedCase, read_manifest
+from conformance.files import read_limited
+from conformance.gate.baseline import load_baselines
+from conformance.gate.judge import Entrant
+from conformance.gate.plan import Plan
+from conformance.gate.run import Progress, conclude, judge_all, no_progress
+from conformance.generate.case import Case
+from conformance.generate.selection import select
+from conformance.generate.suite import load_cases
+from conformance.ops import OPS, Call
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _StoredCase(Case):
+    folder: Path
+    entry: ExportedCase
+
+    @cached_property
+    def id(self) -> str:
+        return self.entry.id
+
+    def call(self) -> Call:
+        entry, op = self.entry, OPS[self.op]
+        try:
+            given = {
+                name: msgspec.convert(value, op.options[name].annotation)
+                for name, value in entry.options.items()
+                if name not in entry.left_out
+            }
+            tensors = [(tensor.name, tensor.read(self.folder)) for tensor in entry.inputs]
+            given |= {name: x for name, x in tensors if name in op.keywords}
+            inputs = tuple(x for name, x in tensors if name not in op.keywords)
+            call = Call(self.op, inputs, given, entry.dialect, entry.built_for)
+            if call.digest() != entry.digest:
+                raise ValueError("its inputs or options were changed after the export")
+        except (KeyError, ValueError, msgspec.ValidationError) as error:
+            raise InputError(f"{self.folder}: {entry.id}: {error}") from error
+        return call
+
+
+def check_export(
+    folder: Path,
+    name: str,
+    plan: Plan,
+    progress: Progress = no_progress,
+    on_start: Callable[[], None] | None = None,
+) -> Results:
+    """`name` stands for the program in the results and in baselines."""
+    built_in = {case.id: case for case in load_cases()}
+    stored = {
+        entry.id: _stored(folder, entry, built_in.get(entry.id)) for entry in read_manifest(folder).cases
+    }
+    baselines = load_baselines(plan.baseline_files(), built_in.keys() | stored.keys())
+    cases = [stored[case.id] for case in select(list(stored.values()), plan.selection)]
+    if not any((folder / file).exists() for case in cases for file in _answers(case.entry)):
+        raise InputError(f"nothing was compared: {folder} holds none of the outputs that {MANIFEST} lists")
+    if on_start:
+        on_start()
+    program = BackendInfo(BackendSpec(name), frozenset(), "", "unknown", plan.profile or FLOAT32, {})
+    work = [(case, [Entrant(program.name, program.profile, _outcome(folder, case.entry))]) for case in cases]
+    results = conclude(plan, [program], judge_all(work, plan, progress), baselines, notes=[])
+
+    def command(selection: str | None) -> str:
+        return shlex.join(["conformance", "check", str(folder), "--name", name, *plan.options(selection)])
+
+    rows = [replace(row, rerun=command(row.case)) if row.rerun else row for row in results.rows]
+    return replace(results, rows=rows, command=command(plan.selection))
+
+
+def _stored(folder: Path, entry: ExportedCase, namesake: Case | None) -> _StoredCase:
+    if entry.op not in OPS:
+        raise InputError(f"{folder / MANIFEST}: unknown op {entry.op!r}")
+    if namesake and namesake.call().digest() == entry.digest:
+        return _StoredCase(
+            entry.op, namesake.settings, has_golden=namesake.has_golden, folder=folder, entry=entry
+        )
+    return _StoredCase(entry.op, {"dialect": entry.dialect}, folder=folder, entry=entry)
+
+
+def _answers(entry: ExportedCase) -> Sequence[str]:
+    return [entry.skip_file, *(tensor.file for tensor in entry.outputs)]
+
+
+def _outcome(folder: Path, entry: ExportedCase) -> Outcome:
+    if (folder / entry.skip_file).is_file():
+        reason = read_limited(folder / entry.skip_file).decode("utf-8-sig", errors="replace")
+        return Outcome("skip", reason=" ".join(reason.split()) or "declined")
+    try:
+        return Outcome("ran", {tensor.name: tensor.read(folder) for tensor in entry.outputs})
+    except ValueError as error:
+        return Outcome("error", reason=str(error))
