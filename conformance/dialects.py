@@ -19,6 +19,11 @@ class Dialect:
     pointwise_subsamples: bool = False
     # Under xnor, padding counts as 0 in the float code and as −1 in the bit-packed code.
     xnor_padding_varies: bool = False
+    # Recurrent layers whose output is outputs×1×1, and not a plain vector.
+    shaped_cells: tuple[str, ...] = ()
+    # [crnn] takes its input's height for the width, and the reverse, without moving the data.
+    crnn_swaps_axes: bool = True
+    crnn_padding: int = 1
     # [region] puts its fields last, and squashes only the objectness and, on request, the classes.
     region_by_cell: bool = False
 
@@ -32,6 +37,9 @@ DIALECTS: dict[DialectName, Dialect] = {
         stretches_images=True,
         pointwise_subsamples=True,
         xnor_padding_varies=True,
+        shaped_cells=("rnn", "lstm"),
+        crnn_swaps_axes=False,
+        crnn_padding=0,
         region_by_cell=True,
     ),
 }

@@ -1,6 +1,6 @@
 """A darknet call as real files, so that anything which loads darknet models can run it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from conformance.arrays import Array
 from conformance.darknet import parse_network
 from conformance.darknet.forks import FORKS
 from conformance.darknet.head_keys import HEAD_KEYS, TREE_FILE, tree_text
+from conformance.darknet.weighted_keys import WEIGHTED_KEYS
 from conformance.darknet.weights import weights_bytes
 from conformance.ops import Call
 
@@ -39,18 +40,6 @@ class Staged:
         return cfg, weights
 
 
-def _filter_bank(tensors: Mapping[str, Array]) -> dict[str, Any]:
-    filters, _, size, _ = tensors["weights"].shape
-    return {"filters": filters, "size": size, "batch_normalize": "scales" in tensors}
-
-
-# The cfg keys that a call states through its tensors.
-_STRUCTURE: dict[str, Callable[[Mapping[str, Array]], dict[str, Any]]] = {
-    "convolutional": _filter_bank,
-    "connected": lambda tensors: {"output": len(tensors["biases"]), "batch_normalize": "scales" in tensors},
-}
-
-
 def section_of(call: Call) -> str:
     return call.name.removesuffix(BACKWARD)
 
@@ -68,7 +57,12 @@ def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = ""
         if section in _ON_VECTORS and FORKS[call.dialect].needs_an_image_layer:
             lead_in = lead_in or section_text("upsample", {"stride": 1})
     options = {name: call.given[name] for name in call.op.options if name in call.given.keys() - _NOT_IN_CFG}
-    structure = _STRUCTURE[section](tensors) if section in _STRUCTURE else {}
+    if "time_steps" in options:
+        net |= {"batch": len(x) // options["time_steps"], "time_steps": options.pop("time_steps")}
+    stated = WEIGHTED_KEYS[section](tensors) if section in WEIGHTED_KEYS else {}
+    structure = {
+        key: value for key, value in stated.items() if key in FORKS[call.dialect].keys.get(section, ())
+    }
     structure |= HEAD_KEYS[section](call) if section in HEAD_KEYS else {}
     if tree := tree_text(options.pop("tree", ())):
         options["tree"] = TREE_FILE
@@ -76,7 +70,7 @@ def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = ""
     network = parse_network(cfg, call.dialect)
     weights: list[dict[str, Array]] = [{} for _ in network.layers]
     for name, shape in network.layers[-1].parameters:
-        weights[-1][name] = tensors[name] if name in tensors else np.zeros(shape, np.float32)
+        weights[-1][name] = tensors.get(name.replace(".", "_"), np.zeros(shape, np.float32))
     return Staged(cfg, weights_bytes(network, weights), x, tree)
 
 

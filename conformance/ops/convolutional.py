@@ -1,9 +1,6 @@
 """Darknet's convolution. `padding` is per side; weights are [filters, channels / groups, size, size]."""
 
 import math
-from typing import Literal
-
-import numpy as np
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
@@ -12,6 +9,7 @@ from conformance.dialects import DEFAULT_DIALECT, DIALECTS, DialectName
 from conformance.errors import InputError
 from conformance.ops.activations import ActivationName
 from conformance.ops.batch_statistics import Variances, draw_statistics
+from conformance.ops.blur import Antialiasing, blur
 from conformance.ops.draw import Draw, Pattern
 from conformance.ops.finishing import Finish, draw_weighted, summand
 from conformance.ops.gradients import onto, with_delta
@@ -62,7 +60,7 @@ def convolutional(
     dilation: Size = 1,
     groups: Size = 1,
     activation: ActivationName = "logistic",
-    antialiasing: Literal[0, 1, 2] = 0,
+    antialiasing: Antialiasing = 0,
     xnor: bool = False,
     binary: bool = False,
     flipped: bool = False,
@@ -77,13 +75,7 @@ def convolutional(
     patches = Patches.of(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
     sums = binary_sums(patches, x, weights, dialect) if xnor else patches.convolve(x, weights)
     y = Finish(activation, dialect, biases, scales, rolling_mean, rolling_variance).forward(sums, train)
-    return _blur(summand(y), antialiasing, strides) if antialiasing else y
-
-
-def _blur(y: Bounded, kind: int, strides: tuple[int, int]) -> Bounded:
-    taps = np.array([1, 2, 1]) / 4 if kind == 1 else np.array([1, 1]) / 2
-    kernels = y.lift(np.tile(np.outer(taps, taps).astype(np.float32), (y.shape[1], 1, 1, 1)))
-    return Patches.of(y, kernels, strides, int(kind == 1), y.shape[1], DEFAULT_DIALECT).convolve(y, kernels)
+    return blur(summand(y), antialiasing, strides) if antialiasing else y
 
 
 def binary_sums(patches: Patches, x: Bounded, weights: Bounded, dialect: DialectName) -> Bounded:

@@ -1,12 +1,14 @@
 """Convolution as im2col and a matrix product for each batch item and group."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from conformance.backends.cupy.activations import activate, back_through
-from conformance.backends.cupy.batch_norm import batch_statistics, normalize, normalize_backward
-from conformance.backends.cupy.channels import channel_sums, scale_and_shift
+import numpy as np
+
+from conformance.backends.cupy.channels import channel_sums
+from conformance.backends.cupy.finishing import finish, finish_backward
 from conformance.backends.cupy.matrices import copy_columns, multiply, multiply_rows
-from conformance.backends.cupy.runtime import DeviceArray, copy, empty, zeros
+from conformance.backends.cupy.runtime import DeviceArray, copy, empty, launch, upload, zeros
 from conformance.backends.cupy.windows import Windows, fold, unfold
 
 
@@ -21,11 +23,19 @@ class Convolution:
 
     @classmethod
     def of(
-        cls, x: DeviceArray, weights: DeviceArray, stride: int, padding: int, groups: int, dialect: str
+        cls,
+        x: DeviceArray,
+        weights: DeviceArray,
+        strides: tuple[int, int],
+        padding: int,
+        groups: int,
+        dialect: str,
+        dilation: int = 1,
     ) -> "Convolution":
-        windows = Windows.over(x, weights.shape[-1], stride, stride, 2 * padding)
+        windows = Windows.over(x, weights.shape[-1], *strides, 2 * padding)
+        windows = windows._replace(dilation=dilation if windows.size > 1 else 1)
         batch, positions = x.shape[0], windows.rows * windows.columns
-        takes_shortcut = windows.size == 1 and (stride == 1 or dialect != "alexeyab")
+        takes_shortcut = windows.size == 1 and (windows.stride_x == 1 or dialect != "alexeyab")
         # With more outputs than inputs darknet reads past the buffer, which is not copied here.
         reads_front = takes_shortcut and positions <= windows.height * windows.width
         if reads_front:
@@ -65,22 +75,37 @@ def convolutional(
     weights: DeviceArray,
     biases: DeviceArray,
     *,
-    scales: DeviceArray | None,
-    rolling_mean: DeviceArray | None,
-    rolling_variance: DeviceArray | None,
     stride: int,
+    stride_x: int,
+    stride_y: int,
     padding: int,
+    dilation: int,
     groups: int,
-    activation: str,
-    train: bool,
+    antialiasing: int,
+    xnor: bool,
+    binary: bool,
+    flipped: bool,
     dialect: str,
+    **options: Any,
 ) -> DeviceArray:
-    y = Convolution.of(x, weights, stride, padding, groups, dialect).output()
-    if scales is not None and train:
-        y = normalize(y, *batch_statistics(y), dialect)
-    elif rolling_mean is not None and rolling_variance is not None:
-        y = normalize(y, rolling_mean, rolling_variance, dialect)
-    return activate(scale_and_shift(y, scales, biases), activation)
+    operands = binarized(x, weights) if xnor else (x, weights)
+    strides = (1, 1) if antialiasing else (stride_y, stride_x)
+    sums = Convolution.of(*operands, strides, padding, groups, dialect, dilation).output()
+    y = finish(sums, biases, dialect=dialect, **options)
+    if not antialiasing:
+        return y
+    taps, margin = ((0.25, 0.5, 0.25), 1) if antialiasing == 1 else ((0.5, 0.5), 0)
+    kernels = upload(np.tile(np.outer(taps, taps).astype(np.float32), (y.shape[1], 1, 1, 1)))
+    return Convolution.of(y, kernels, (stride_y, stride_x), margin, y.shape[1], dialect).output()
+
+
+def binarized(x: DeviceArray, weights: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+    signs, signed_means, means = empty(x.shape), empty(weights.shape), empty(weights.shape[:1])
+    terms = weights.size // means.size
+    launch("xnor.mean_sizes", means.size, weights, means, terms)
+    launch("xnor.signs", weights.size, weights, means, signed_means, terms)
+    launch("xnor.signs", x.size, x, None, signs, 1)
+    return signs, signed_means
 
 
 def convolutional_backward(
@@ -90,22 +115,12 @@ def convolutional_backward(
     delta: DeviceArray,
     *,
     previous_delta: DeviceArray | None,
-    scales: DeviceArray | None,
     stride: int,
     padding: int,
     groups: int,
-    activation: str,
     dialect: str,
+    **options: Any,
 ) -> tuple[DeviceArray | None, ...]:
-    convolution = Convolution.of(x, weights, stride, padding, groups, dialect)
-    sums = normalized = convolution.output()
-    if scales is not None:
-        mean, variance = batch_statistics(sums)
-        normalized = normalize(sums, mean, variance, dialect)
-    delta = back_through(delta, scale_and_shift(normalized, scales, biases), activation)
-    bias_updates, scale_updates = channel_sums(delta), None
-    if scales is not None:
-        scale_updates = channel_sums(delta, normalized)
-        delta = normalize_backward(sums, scale_and_shift(delta, scales, None), mean, variance)
-    x_delta = convolution.input_gradient(delta, previous_delta)
-    return x_delta, convolution.weight_gradient(delta), bias_updates, scale_updates
+    convolution = Convolution.of(x, weights, (stride, stride), padding, groups, dialect)
+    delta, *updates = finish_backward(convolution.output(), biases, delta, dialect=dialect, **options)
+    return convolution.input_gradient(delta, previous_delta), convolution.weight_gradient(delta), *updates

@@ -14,6 +14,7 @@ class Windows(NamedTuple):
     margin: int  # the padding above and to the left
     rows: int
     columns: int
+    dilation: int = 1  # for `unfold`
 
     @classmethod
     def over(cls, x: DeviceArray, size: int, stride_y: int, stride_x: int, total_padding: int) -> "Windows":

@@ -46,6 +46,8 @@ PJREDDIE = Build(
             "out_h": 120,
             "out_w": 124,
             "out_c": 128,
+            "groups": 140,
+            "steps": 192,
         },
         pointers={
             "cost": 472,
@@ -56,11 +58,14 @@ PJREDDIE = Build(
             "output": 616,
             "x": 704,
             "x_norm": 712,
+            "input_layer": 912,
+            "self_layer": 920,
+            "workspace_size": 1176,
         },
     ),
     network=_fields(
         integers={"n": 0, "train": 248},
-        pointers={"layers": 32, "input": 216, "truth": 224, "delta": 232},
+        pointers={"layers": 32, "input": 216, "truth": 224, "delta": 232, "workspace": 240},
     ),
 )
 ALEXEYAB = Build(
@@ -72,7 +77,15 @@ ALEXEYAB = Build(
     needs_patches=False,
     layer_size=2616,
     layer=_fields(
-        integers={"batch": 88, "outputs": 108, "out_h": 144, "out_w": 148, "out_c": 152, "antialiasing": 200},
+        integers={
+            "batch": 88,
+            "outputs": 108,
+            "out_h": 144,
+            "out_w": 148,
+            "out_c": 152,
+            "antialiasing": 200,
+            "steps": 276,
+        },
         pointers={"output": 1120, "input_layer": 1464},
     ),
     network=_fields(integers={"n": 0}, pointers={"layers": 104, "workspace": 456}),

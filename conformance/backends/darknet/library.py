@@ -15,7 +15,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.backends.base import Unavailable
 from conformance.backends.darknet.builds import BUILDS, Build, Fields
-from conformance.backends.darknet.patches import patch_layers, stand_in_truth
+from conformance.backends.darknet.patches import patch_layers, patch_workspace, stand_in_truth
 
 _FENV_BYTES = 64  # more than any platform's fenv_t
 _PROBE_CFG = "[net]\nbatch=1\nchannels=3\nheight=5\nwidth=7\n[upsample]\n[upsample]\n"
@@ -76,6 +76,7 @@ class Library:
         network = self._parse(cfg)
         if self.build.needs_patches:
             patch_layers(self.layers(network))
+            patch_workspace(network, self.layers(network))
         self.call("load_weights", network, weights)
         return network
 
@@ -97,7 +98,8 @@ class Library:
             layer = Struct(layer["input_layer"], layer.fields)
         shape = (layer["out_c"], layer["out_h"], layer["out_w"])
         size = layer["outputs"]
-        return layer.floats("output", (layer["batch"], *(shape if math.prod(shape) == size else (size,))))
+        rows = layer["batch"] * max(layer["steps"], 1)  # a recurrent layer's batch is that of one step
+        return layer.floats("output", (rows, *(shape if math.prod(shape) == size else (size,))))
 
     def _identify(self, path: Path) -> Build:
         if hasattr(self._library, "forward_network_gpu"):

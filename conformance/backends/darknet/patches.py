@@ -3,6 +3,7 @@
 import ctypes
 import ctypes.util
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,9 +14,11 @@ if TYPE_CHECKING:
     from conformance.backends.darknet.library import Struct
 
 # Values of darknet's LAYER_TYPE.
-_BATCHNORM, _ISEG = 19, 24
+_DECONVOLUTIONAL, _LOCAL, _CRNN, _BATCHNORM, _ISEG = 1, 12, 18, 19, 24
 
 REMARKS = {
+    **dict.fromkeys(("deconvolutional", "deconvolutional_backward"), "patched: groups is set to 1"),
+    **dict.fromkeys(("local", "local_backward", "crnn"), "patched: it is given the workspace that it uses"),
     "batchnorm": "patched: the scratch buffers x and x_norm are allocated",
     "iseg": "patched: it is given a truth that holds no instance",
 }
@@ -33,13 +36,29 @@ def _batchnorm(layer: "Struct") -> None:
         layer[name] = allocate_floats(layer["batch"] * layer["outputs"])
 
 
-_PATCHES: dict[int, Callable[["Struct"], None]] = {_BATCHNORM: _batchnorm}
+def _deconvolutional(layer: "Struct") -> None:
+    layer["groups"] = 1
+
+
+_PATCHES: dict[int, Callable[["Struct"], None]] = {_BATCHNORM: _batchnorm, _DECONVOLUTIONAL: _deconvolutional}
 
 
 def patch_layers(layers: Sequence["Struct"]) -> None:
     for layer in layers:
         if patch := _PATCHES.get(layer["type"]):
             patch(layer)
+
+
+def patch_workspace(network: "Struct", layers: Sequence["Struct"]) -> None:
+    """[local] states its need in floats where bytes are meant, and [crnn] leaves out its convolutions'."""
+    if any(layer["type"] in (_LOCAL, _CRNN) for layer in layers):
+        inner = [
+            replace(layer, address=layer[name])
+            for layer in layers
+            if layer["type"] == _CRNN
+            for name in ("input_layer", "self_layer")
+        ]
+        network["workspace"] = allocate_floats(max(layer["workspace_size"] for layer in (*layers, *inner)))
 
 
 def stand_in_truth(layers: Sequence["Struct"]) -> Array | None:

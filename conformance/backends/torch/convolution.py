@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from conformance.backends.torch.blur import blur
 from conformance.backends.torch.finishing import finish, gradients
 
 
@@ -28,17 +29,16 @@ def convolutional(
     **options: Any,
 ) -> Tensor:
     if xnor:
-        mean = weights.abs().mean((1, 2, 3), keepdim=True)
-        x, weights = torch.where(x > 0, 1.0, -1.0), torch.where(weights > 0, mean, -mean)
+        x, weights = binarized(x, weights)
     strides = (stride_y, stride_x)
     sums = convolve(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
     y = finish(sums, biases, dialect=dialect, **options)
-    return _blur(y, antialiasing, strides) if antialiasing else y
+    return blur(y, antialiasing, strides)
 
 
-def _blur(y: Tensor, kind: int, strides: tuple[int, int]) -> Tensor:
-    taps = torch.tensor([0.25, 0.5, 0.25] if kind == 1 else [0.5, 0.5])
-    return convolve(y, taps.outer(taps).expand(y.shape[1], 1, -1, -1), strides, int(kind == 1), y.shape[1])
+def binarized(x: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    mean = weights.abs().mean((1, 2, 3), keepdim=True)
+    return torch.where(x > 0, 1.0, -1.0), torch.where(weights > 0, mean, -mean)
 
 
 def convolutional_backward(

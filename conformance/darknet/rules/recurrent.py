@@ -102,6 +102,7 @@ def _convolutional_cell(
     options = cfg.known(
         activation=cfg.activation(default_activation),
         shortcut=cfg.flag("shortcut"),
+        stride=stride,
         padding=padding,
         dilation=cfg.integer("dilation", 1, least=1),
         groups=groups,
