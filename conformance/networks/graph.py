@@ -21,6 +21,8 @@ MAX_LAYER_VALUES = 1 << 26
 MAX_WINDOW_VALUES = 1 << 29
 MAX_NETWORK_VALUES = 1 << 30
 
+SHOW_THEIR_STATE = ("gru", "lstm")
+
 
 def place_of(layer: Layer) -> str:
     return f"layer {layer.index} ([{layer.type}], line {layer.line})"
@@ -83,9 +85,13 @@ def expect_layer(
     inputs: Sequence[Array | Bounded],
     parameters: Mapping[str, Array],
     profile: Profile,
+    own: Array | None = None,
 ) -> Expected:
+    """`own` is the run's output of this layer, which shows a gru's or an lstm's state at each step."""
     shape = (inputs[0].shape[0], *layer.result_shape)
     call = call_for(network, layer, inputs, parameters)
+    if call and own is not None:
+        return call.expect(profile, {"output": own})["output"]
     with np.errstate(all="ignore"):
         if call is None:
             result = Bounded.of(np.zeros(shape, np.float32), profile)

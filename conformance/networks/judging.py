@@ -14,7 +14,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, Expected, Profile
 from conformance.bounds.profile import HALF, SINGLE
 from conformance.darknet import Layer, Network
-from conformance.networks.graph import Weights, carried, expect_layer, sources_of, walk
+from conformance.networks.graph import SHOW_THEIR_STATE, Weights, carried, expect_layer, sources_of, walk
 from conformance.networks.spread import RUNS, perturbed, statistical_tolerance
 
 # A carried bound is used while its RMS is at most this part of the signal's. It grows tenfold or more with
@@ -86,6 +86,9 @@ def expectations(
             return _Known(value, runs, is_bounded, obstacle or _obstacle(layer, central), is_missing=True)
 
         stored = own[layer.index]
+        if is_direct and is_bounded and layer.type in SHOW_THEIR_STATE:
+            values = [one.value for one in inputs]
+            central = expect_layer(network, layer, values, weights[layer.index], profile, stored)
         actual, known = _as_stored(stored, profile)
         if is_bounded:
             basis: Basis = "own" if is_direct else "carried"

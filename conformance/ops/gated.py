@@ -14,8 +14,9 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.bounds import Bounded, Expected, Profile
 from conformance.bounds.pieces import concatenate
+from conformance.bounds.profile import HALF
 from conformance.dialects import DEFAULT_DIALECT, DialectName
-from conformance.ops.activations import ActivationName, activate, sigmoid
+from conformance.ops.activations import ActivationName, activate
 from conformance.ops.batch_statistics import Variances
 from conformance.ops.call import Call
 from conformance.ops.connected import Samples, connected_sums
@@ -69,7 +70,7 @@ def _gru(
     squash: ActivationName = "tanh" if tanh else "logistic"
     state, outputs = zero_state(gates.from_input["z"][0]), []
     for step in range(time_steps):
-        keep, reset = (sigmoid(gates.sum(name, step, state)) for name in "zr")
+        keep, reset = (activate(gates.sum(name, step, state), "logistic") for name in "zr")
         candidate = summand(activate(gates.sum("h", step, reset * state), squash))
         outputs.append((keep * state + (1 - keep) * candidate).settled())
         state = (observed or outputs)[step]
@@ -83,7 +84,7 @@ def _lstm(
     state = cell = zero_state(gates.from_input["i"][0])
     outputs = []
     for step in range(time_steps):
-        admit, keep, emit = (sigmoid(gates.sum(name, step, state)) for name in "ifo")
+        admit, keep, emit = (activate(gates.sum(name, step, state), "logistic") for name in "ifo")
         candidate = summand(activate(gates.sum("g", step, state), "tanh"))
         cell = (keep * cell + admit * candidate).settled()
         outputs.append((emit * summand(activate(cell, "tanh"))).settled())
@@ -102,7 +103,8 @@ def _step_by_step(layer: Callable[..., Bounded]) -> Callable[[Call, Profile, Out
         if "output" in own and own["output"].size == x.shape[0] * width:
             y = Bounded.of(own["output"].reshape(-1, width, 1, 1), profile)
             # The state may be kept more precisely than the output shows it.
-            y = y.widened(profile.storage.unit * y.magnitude + profile.underflow)
+            shown = HALF if own["output"].dtype == np.float16 else profile.storage
+            y = y.widened(shown.unit * y.magnitude + max(shown.min_subnormal, profile.underflow))
             observed = by_step(y, keywords["time_steps"])
         return {"output": Expected.of(layer(x, observed, **keywords), np.dtype(np.float32))}
 

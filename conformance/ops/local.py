@@ -22,7 +22,7 @@ from conformance.ops.windows import Windows
 @dataclass(frozen=True)
 class LocalWindows:
     windows: Windows
-    defect: str | None = None  # why darknet's result is undefined, if it is
+    is_undefined: bool = False  # darknet gathers windows for one output size and multiplies for another
 
     @classmethod
     def of(cls, shape: tuple[int, ...], size: int, stride: int, pad: int) -> "LocalWindows":
@@ -30,7 +30,7 @@ class LocalWindows:
         sized = replace(gathered, padding=size - 1 if pad else 0)
         if gathered.counts == sized.counts:
             return cls(gathered)
-        return cls(sized, "darknet gathers windows for one output size and multiplies for another")
+        return cls(sized, is_undefined=True)
 
     def sums(self, x: Bounded, weights: Bounded) -> Bounded:
         def form(image: Floats, kernels: Floats) -> Floats:
@@ -51,7 +51,7 @@ class LocalWindows:
         return self._defined(sum_of_products(form, x, delta, x.shape[0]))
 
     def _defined(self, result: Bounded) -> Bounded:
-        return result.unspecified(np.ones(result.shape, bool)) if self.defect else result
+        return result.unspecified(np.ones(result.shape, bool)) if self.is_undefined else result
 
 
 def _draw(

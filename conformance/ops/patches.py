@@ -72,13 +72,9 @@ class Patches:
         return (self.windows.unfold(np.ones(self.windows.plane)) == 0).any(axis=(0, 1))
 
     @property
-    def defect(self) -> str | None:
-        """Why darknet's result depends on memory that is not the layer's, if it does."""
-        if self._overruns:
-            return "darknet reads past the input of a 1x1 convolution with padding"
-        if self.windows.counts != self.windows.dilated_counts:
-            return "darknet gathers dilated windows for one output size and multiplies for another"
-        return None
+    def _is_undefined(self) -> bool:
+        """The fork gathers as many dilated windows as fit, then multiplies as if there were no dilation."""
+        return self._overruns or self.windows.counts != self.windows.dilated_counts
 
     @property
     def _matrix(self) -> tuple[int, int, int, int]:
@@ -90,7 +86,7 @@ class Patches:
         return self.reads_front and self._matrix[3] > math.prod(self.windows.plane)
 
     def _within_bounds(self, result: Bounded) -> Bounded:
-        return result.unspecified(np.ones(result.shape, bool)) if self.defect else result
+        return result.unspecified(np.ones(result.shape, bool)) if self._is_undefined else result
 
     def _grouped(self, kernels: Floats) -> Floats:
         return kernels.reshape(self.groups, -1, self._matrix[2])

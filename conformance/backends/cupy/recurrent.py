@@ -33,10 +33,10 @@ def crnn(x: DeviceArray, *, activation: str, dialect: str, **options: Any) -> De
 
     def sublayer(name: str, source: DeviceArray) -> DeviceArray:
         parts = _parts(name, options)
-        operands = (source, parts.pop("weights"))
-        operands = binarized(*operands) if options["xnor"] else operands
+        weights = parts.pop("weights")
+        source, weights = binarized(source, weights) if options["xnor"] else (source, weights)
         convolution = Convolution.of(
-            *operands, strides, options["padding"], options["groups"], dialect, options["dilation"]
+            source, weights, strides, options["padding"], options["groups"], dialect, options["dilation"]
         )
         return finish(convolution.output(), activation=activation, dialect=dialect, **parts)
 

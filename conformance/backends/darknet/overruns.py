@@ -6,11 +6,21 @@ import numpy as np
 
 from conformance.ops import Call
 
+_GEOMETRY = {"stride", "stride_x", "stride_y", "padding", "dilation", "groups", "antialiasing"}
 
-def _region_overruns(call: Call) -> bool:
+
+def _is_undefined(call: Call) -> bool:
     # The reference specifies no element of such a case, whatever the data.
-    blank = Call(call.name, (np.zeros_like(call.inputs[0]),), call.given, call.dialect)
+    blank = Call(call.name, tuple(np.zeros_like(x) for x in call.inputs), call.given, call.dialect)
     return bool(np.isinf(blank.expect()["output"].bound).all())
+
+
+def _convolution_overruns(call: Call) -> bool:
+    if call.keywords["xnor"] and call.dialect == "alexeyab" and len(call.inputs[1]) > 1:
+        return True
+    # Without the statistics, whose variance over blank data could itself be undefined.
+    geometry = {name: value for name, value in call.given.items() if name in _GEOMETRY}
+    return _is_undefined(Call(call.name, call.inputs, geometry, call.dialect))
 
 
 _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
@@ -18,7 +28,12 @@ _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
         lambda call: call.inputs[0].shape[1] < call.keywords["size"] // 2,
         "with fewer than size / 2 channels",
     ),
-    "region": (_region_overruns, "with so few coords"),
+    "region": (_is_undefined, "with so few coords"),
+    "convolutional": (
+        _convolution_overruns,
+        "with a padded 1x1 window, dilation that padding does not match, or the fork's xnor on 2+ filters",
+    ),
+    "local": (_is_undefined, "when pad does not match size"),
 }
 
 
