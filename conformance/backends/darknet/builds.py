@@ -64,7 +64,7 @@ PJREDDIE = Build(
         },
     ),
     network=_fields(
-        integers={"n": 0, "train": 248},
+        integers={"n": 0, "h": 144, "w": 148, "train": 248},
         pointers={"layers": 32, "input": 216, "truth": 224, "delta": 232, "workspace": 240},
     ),
 )
@@ -88,7 +88,7 @@ ALEXEYAB = Build(
         },
         pointers={"output": 1120, "input_layer": 1464},
     ),
-    network=_fields(integers={"n": 0}, pointers={"layers": 104, "workspace": 456}),
+    network=_fields(integers={"n": 0, "h": 276, "w": 280}, pointers={"layers": 104, "workspace": 456}),
     folded_network_size=656,
 )
 BUILDS = (PJREDDIE, ALEXEYAB)

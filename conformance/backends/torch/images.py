@@ -14,10 +14,15 @@ def resize_image(x: Tensor, *, height: int, width: int) -> Tensor:
 
 def letterbox_image(x: Tensor, *, height: int, width: int) -> Tensor:
     batch, channels, rows, columns = x.shape
-    new_height, new_width = min(height, rows * width // columns), min(width, columns * height // rows)
+    new_height, new_width = fitted(rows, columns, height, width)
     top, left = (height - new_height) // 2, (width - new_width) // 2
     boxed = x.new_full((batch, channels, height, width), 0.5)
     if new_height and new_width:
         resized = resize_image(x, height=new_height, width=new_width)
         boxed[..., top : top + new_height, left : left + new_width] = resized
     return boxed
+
+
+def fitted(rows: int, columns: int, height: int, width: int) -> tuple[int, int]:
+    """The size of an image in its letterbox."""
+    return min(height, rows * width // columns), min(width, columns * height // rows)

@@ -17,6 +17,7 @@ KERNELS = Path(__file__).parents[1] / "kernels"
 
 _DTYPES = {
     "bool": "bool",
+    "Byte": "uint8",
     "int": "int32",
     "unsigned": "uint32",
     "Index": "int64",
