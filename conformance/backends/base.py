@@ -41,6 +41,14 @@ class BackendSpec:
         return Path(self.source).name
 
 
+@dataclass(frozen=True, eq=False)
+class Recovered:
+    """An output that a runtime does not expose, worked back from what it made of it."""
+
+    output: Array
+    slack: Array  # for each element, the error that working back adds; infinite where nothing is left of it
+
+
 @dataclass(frozen=True)
 class Backend:
     # Returns the op's outputs, or raises NotImplementedError with the reason to skip the call.

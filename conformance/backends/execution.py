@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -11,11 +11,11 @@ from typing import Any, Literal
 import numpy as np
 
 from conformance.arrays import Array, Outputs
-from conformance.backends.base import Backend, BackendSpec, Unavailable, WorkerSpoiled
+from conformance.backends.base import Backend, BackendSpec, Recovered, Unavailable, WorkerSpoiled
 from conformance.backends.guards import GuardedCall
 from conformance.backends.registry import load_backend
 from conformance.backends.workers import WorkerLost, Workers, WorkerSettings, retire_worker, workers
-from conformance.bounds import Profile
+from conformance.bounds import Expected, Profile
 from conformance.ops import Call
 
 LOAD_TIMEOUT = 180
@@ -42,6 +42,14 @@ class Outcome:
     status: Literal["ran", "skip", "error"]
     outputs: Outputs = field(default_factory=dict)
     reason: str = ""
+    slack: Array | None = None  # of a `Recovered` output
+
+    def allowed(self, expected: Mapping[str, Expected]) -> Mapping[str, Expected]:
+        if self.slack is None:
+            return expected
+        return {
+            name: replace(one, bound=one.bound + self.slack, magnitude=None) for name, one in expected.items()
+        }
 
 
 def probe(spec: BackendSpec, settings: WorkerSettings) -> BackendInfo:
@@ -103,6 +111,9 @@ def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
     guarded = GuardedCall.of(call)
     try:
         returned = backend.run(guarded.call)
+        slack = None
+        if isinstance(returned, Recovered):
+            returned, slack = returned.output, returned.slack
         outputs = {name: as_array(name, output) for name, output in call.named(returned).items()}
     except NotImplementedError as error:
         return Outcome("skip", reason=" ".join(str(error).split()) or "not implemented")
@@ -112,7 +123,7 @@ def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
         return Outcome("error", reason=explain(error, spec))
     if damage := guarded.damage():
         return Outcome("error", reason=damage)
-    return Outcome("ran", outputs)
+    return Outcome("ran", outputs, slack=slack)
 
 
 def _preload(spec: BackendSpec) -> None:

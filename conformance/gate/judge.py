@@ -59,7 +59,9 @@ def judge_case(case: Case, backends: Sequence[Entrant], references: Path) -> Jud
         if entrant.outcome and entrant.outcome.status != "ran":
             row = Heading(case.id, case.op, entrant.name).row(entrant.outcome.status, entrant.outcome.reason)
             return _Judged(entrant.name, entrant.outcome, {}, {"": row})
-        expected = expect(entrant.profile)
+        expected: Mapping[str, Expected] = expect(entrant.profile)
+        if entrant.outcome:
+            expected = entrant.outcome.allowed(expected)
         outcome = entrant.outcome or Outcome("ran", {name: one.rounded() for name, one in expected.items()})
         return _Judged(
             entrant.name, outcome, expected, _against_reference(case, call, entrant, outcome, expected)

@@ -1,0 +1,60 @@
+"""`opencv`: darknet's layers and networks, loaded from their cfg and weights files by `cv2.dnn`."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from conformance.arrays import Array
+from conformance.backends.base import Backend, BackendSpec, Unavailable
+from conformance.backends.networks import stageable_ops, through_files
+from conformance.backends.opencv.heads import HEADS, run_head
+from conformance.backends.opencv.nets import forward, last_names
+from conformance.bounds import FLOAT32
+from conformance.darknet import Network, parse_network
+from conformance.dialects import DIALECTS, DialectName
+from conformance.ops import Call
+
+
+def load(spec: BackendSpec) -> Backend:
+    if not hasattr(cv2.dnn, "readNetFromDarknet"):
+        raise Unavailable(f"OpenCV {cv2.__version__} reads no darknet files; install a version below 5")
+    cv2.setNumThreads(1)
+    # Its forward pass turns on flush-to-zero.
+    profile = FLOAT32.flushing()
+    return Backend(_run, stageable_ops(), cv2.__version__, profile=profile, run_network=_run_network)
+
+
+def _run(call: Call) -> Any:
+    if call.dialect == "pjreddie-gpu":
+        raise NotImplementedError("OpenCV is held to the darknets' CPU code")
+    if _misreads_pointwise(call):
+        raise NotImplementedError("OpenCV subsamples for a 1×1 convolution with a stride, as the fork does")
+    return run_head(call) if call.name in HEADS else through_files(_run_network, call)
+
+
+def _misreads_pointwise(call: Call) -> bool:
+    """The one difference between the darknets in which OpenCV takes a side."""
+    if call.name != "convolutional" or DIALECTS[call.dialect].pointwise_subsamples:
+        return False
+    return bool(call.tensors["weights"].shape[-1] == 1 and call.keywords["stride"] > 1)
+
+
+def _run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> dict[int, Array]:
+    text = cfg.read_bytes().decode()
+    network = parse_network(text, dialect)
+    indices = _before_decoding(network)
+    if not indices:
+        raise NotImplementedError("OpenCV decodes the first layer's output into boxes")
+    names = last_names(network)
+    outputs = forward(text, weights.read_bytes(), x, [names[index] for index in indices])
+    return dict(zip(indices, outputs, strict=True))
+
+
+def _before_decoding(network: Network) -> list[int]:
+    """The layers that neither are a head, whose output OpenCV decodes, nor depend on one."""
+    decoded: set[int] = set()
+    for layer in network.layers:
+        if layer.type in HEADS or decoded.intersection(layer.sources):
+            decoded.add(layer.index)
+    return [layer.index for layer in network.layers if layer.index not in decoded]

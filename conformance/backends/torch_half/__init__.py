@@ -1,0 +1,22 @@
+"""`torch-half`: torch's `grid_sample` on the CPU, with its tensors rounded to float16."""
+
+import numpy as np
+import torch
+
+from conformance.arrays import Array
+from conformance.backends.base import Backend, BackendSpec
+from conformance.backends.torch.grid_sample import grid_sample
+from conformance.bounds.profile import PROFILES
+from conformance.ops import Call
+
+
+def load(spec: BackendSpec) -> Backend:
+    device = f"CPU ({torch.backends.cpu.get_cpu_capability()})"
+    return Backend(_run, frozenset({"grid_sample"}), str(torch.__version__), device, PROFILES["float16"])
+
+
+def _run(call: Call) -> Array:
+    if call.inputs[0].dtype != np.float32:
+        raise NotImplementedError("the case is for float64")
+    input, grid = (torch.from_numpy(tensor).half() for tensor in call.inputs)
+    return grid_sample(input, grid, **call.given).float().numpy()
