@@ -68,8 +68,11 @@ def functions_in(package: str) -> dict[str, Callable[..., Any]]:
     found: dict[str, Callable[..., Any]] = {}
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
         if not module.name.startswith("_"):
-            members = vars(importlib.import_module(f"{package}.{module.name}"))
-            found |= {name: members[name] for name in OPS if inspect.isfunction(members.get(name))}
+            loaded = importlib.import_module(f"{package}.{module.name}")
+            functions = inspect.getmembers(loaded, inspect.isfunction)
+            found |= {
+                name: one for name, one in functions if name in OPS and one.__module__ == loaded.__name__
+            }
     return found
 
 

@@ -11,6 +11,7 @@ from conformance.arrays import Array
 from conformance.darknet import parse_network
 from conformance.darknet.forks import FORKS
 from conformance.darknet.head_keys import HEAD_KEYS, TREE_FILE, tree_text
+from conformance.darknet.merging_keys import feed_for, merging_keys
 from conformance.darknet.weighted_keys import WEIGHTED_KEYS
 from conformance.darknet.weights import weights_bytes
 from conformance.ops import Call
@@ -49,7 +50,9 @@ def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = ""
 
     `plane` builds the network for another height and width; `lead_in` puts sections before the layer.
     """
-    x, tensors, section = call.inputs[0], call.tensors, section_of(call)
+    tensors, section = call.tensors, section_of(call)
+    fed = feed_for(call, section)
+    x = fed.x
     net = {"batch": len(x), "inputs": x[0].size}
     if x.ndim == 4:
         height, width = plane or x.shape[2:]
@@ -64,11 +67,16 @@ def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = ""
         key: value for key, value in stated.items() if key in FORKS[call.dialect].keys.get(section, ())
     }
     structure |= HEAD_KEYS[section](call) if section in HEAD_KEYS else {}
+    structure |= merging_keys(call, section, fed)
     if tree := tree_text(options.pop("tree", ())):
         options["tree"] = TREE_FILE
+    lead_in += "".join(section_text(feeder.section, feeder.options) for feeder in fed.layers)
     cfg = section_text("net", net) + lead_in + section_text(section, structure | options)
     network = parse_network(cfg, call.dialect)
     weights: list[dict[str, Array]] = [{} for _ in network.layers]
+    for index, feeder in enumerate(fed.layers):
+        if feeder.weights is not None:
+            weights[index] = {"weights": feeder.weights, "biases": np.zeros(len(feeder.weights), np.float32)}
     for name, shape in network.layers[-1].parameters:
         weights[-1][name] = tensors.get(name.replace(".", "_"), np.zeros(shape, np.float32))
     return Staged(cfg, weights_bytes(network, weights), x, tree)

@@ -8,43 +8,90 @@ from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import largest, where
 from conformance.bounds.profile import SINGLE
-from conformance.ops.draw import Draw, Pattern
-from conformance.ops.gradients import onto, with_delta
+from conformance.errors import InputError
+from conformance.ops.blur import Antialiasing, blur, blur_windows
+from conformance.ops.draw import Draw, Pattern, companion
+from conformance.ops.gradients import onto
 from conformance.ops.spec import Count, Nchw, Size, derived, op
 from conformance.ops.windows import Windows
 
-_STRIDE = derived("stride", lambda stride: stride)
-_SIZE_LESS_ONE = derived("size - 1", lambda size: size - 1)
+STRIDE = derived("stride", lambda stride: stride)
+SIZE_LESS_ONE = derived("size - 1", lambda size: size - 1)
 
 
 def _draw(
-    draw: Draw, *, shape: Nchw, values: Pattern = "normal", stride: int, size: int, padding: int
+    draw: Draw,
+    *,
+    shape: Nchw,
+    values: Pattern = "normal",
+    size: int,
+    padding: int,
+    stride_x: int,
+    stride_y: int,
+    maxpool_depth: bool,
+    out_channels: int,
+    antialiasing: int,
 ) -> dict[str, Array]:
-    Windows(shape[2:], size, (stride, stride), padding).check(shape[0] * shape[1])
+    planes, strides = shape[0] * shape[1], (stride_y, stride_x)
+    if maxpool_depth and antialiasing:
+        raise InputError("maxpool_depth skips the blur that antialiasing asks for")
+    if maxpool_depth:
+        Windows(shape[2:], 1, (1, 1), 0).check(shape[0] * out_channels)
+    else:
+        windows = Windows(shape[2:], size, (1, 1) if antialiasing else strides, padding)
+        windows.check(planes)
+        if antialiasing:
+            blur_windows(windows.counts, antialiasing, strides).check(planes)
     return {"x": draw.values(values, shape)}
+
+
+def _draw_backward(
+    draw: Draw,
+    *,
+    shape: Nchw,
+    values: Pattern = "normal",
+    onto: bool = False,
+    stride: int,
+    size: int,
+    padding: int,
+) -> dict[str, Array]:
+    windows = Windows(shape[2:], size, (stride, stride), padding)
+    windows.check(shape[0] * shape[1])
+    x, delta = draw.values(values, shape), draw.values(companion(values), shape[:2] + windows.counts)
+    earlier = {"previous_delta": draw.values(companion(values), shape)} if onto else {}
+    return {"x": x, "delta": delta, **earlier}
 
 
 @op(draw=_draw, source="darknet")
 def maxpool(
-    x: Bounded, *, stride: Size = 1, size: Size = _STRIDE, padding: Count = _SIZE_LESS_ONE
+    x: Bounded,
+    *,
+    stride: Size = 1,
+    size: Size = STRIDE,
+    padding: Count = SIZE_LESS_ONE,
+    stride_x: Size = STRIDE,
+    stride_y: Size = STRIDE,
+    maxpool_depth: bool = False,
+    out_channels: Size = 1,
+    antialiasing: Antialiasing = 0,
 ) -> Bounded:
-    cells = _cells(x, Windows(x.shape[2:], size, (stride, stride), padding))
-    top = largest(cells, axis=(2, 3))
-    if np.isnan(x.value).any():
-        top = top.unspecified(_nan_follows(cells.value, top.value))
-    # The search starts from the lowest float, which a window of padding and −inf never leaves.
-    return where((top.value > -np.inf) | np.isinf(top.radius), top, -SINGLE.max)
+    """Under `maxpool_depth`, output g is the maximum over the channels g, g + `out_channels`, and so on."""
+    if maxpool_depth:
+        return _search(_channel_groups(x, out_channels))
+    strides = (stride_y, stride_x)
+    windows = Windows(x.shape[2:], size, (1, 1) if antialiasing else strides, padding)
+    return blur(_search(_cells(x, windows)), antialiasing, strides)
 
 
-@op(draw=with_delta(maxpool), source="darknet", outputs=("x_delta",))
+@op(draw=_draw_backward, source="darknet", outputs=("x_delta",))
 def maxpool_backward(
     x: Bounded,
     delta: Bounded,
     *,
     previous_delta: Bounded | None = None,
     stride: Size = 1,
-    size: Size = _STRIDE,
-    padding: Count = _SIZE_LESS_ONE,
+    size: Size = STRIDE,
+    padding: Count = SIZE_LESS_ONE,
 ) -> Bounded:
     """Each window's delta goes to the first of its largest cells."""
     windows = Windows(x.shape[2:], size, (stride, stride), padding)
@@ -60,6 +107,15 @@ def maxpool_backward(
     return onto(previous_delta, routed.summed(windows.fold, windows.overlap))
 
 
+def _search(cells: Bounded) -> Bounded:
+    """The largest of each window, from cells in `Windows.unfold`'s layout."""
+    top = largest(cells, axis=(2, 3))
+    if np.isnan(cells.value).any():
+        top = top.unspecified(_nan_follows(cells.value, top.value))
+    # The search starts from the lowest float, which a window of padding and −inf never leaves.
+    return where((top.value > -np.inf) | np.isinf(top.radius), top, -SINGLE.max)
+
+
 def _nan_follows(cells: Floats, top: Floats) -> Mask:
     """darknet's source skips NaN, but as compiled (-Ofast) a NaN erases the maximum found before it."""
     scanned = cells.reshape(*top.shape[:2], -1, *top.shape[2:])
@@ -70,3 +126,13 @@ def _nan_follows(cells: Floats, top: Floats) -> Mask:
 
 def _cells(x: Bounded, windows: Windows) -> Bounded:
     return replace(x.moved(windows.unfold), value=windows.unfold(x.value, fill=-np.inf))
+
+
+def _channel_groups(x: Bounded, groups: int) -> Bounded:
+    batch, channels, height, width = x.shape
+
+    def regroup(array: Floats, fill: float = 0.0) -> Floats:
+        padded = np.pad(array, ((0, 0), (0, -channels % groups), (0, 0), (0, 0)), constant_values=fill)
+        return padded.reshape(batch, -1, groups, 1, height, width).swapaxes(1, 2)
+
+    return replace(x.moved(regroup), value=regroup(x.value, fill=-np.inf))

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from conformance.backends.cupy.blur import blur
 from conformance.backends.cupy.channels import channel_sums
 from conformance.backends.cupy.finishing import finish, finish_backward
 from conformance.backends.cupy.matrices import copy_columns, multiply, multiply_rows
-from conformance.backends.cupy.runtime import DeviceArray, copy, empty, launch, upload, zeros
+from conformance.backends.cupy.runtime import DeviceArray, copy, empty, launch, zeros
 from conformance.backends.cupy.windows import Windows, fold, unfold
 
 
@@ -92,11 +91,7 @@ def convolutional(
     strides = (1, 1) if antialiasing else (stride_y, stride_x)
     sums = Convolution.of(*operands, strides, padding, groups, dialect, dilation).output()
     y = finish(sums, biases, dialect=dialect, **options)
-    if not antialiasing:
-        return y
-    taps, margin = ((0.25, 0.5, 0.25), 1) if antialiasing == 1 else ((0.5, 0.5), 0)
-    kernels = upload(np.tile(np.outer(taps, taps).astype(np.float32), (y.shape[1], 1, 1, 1)))
-    return Convolution.of(y, kernels, (stride_y, stride_x), margin, y.shape[1], dialect).output()
+    return blur(y, antialiasing, stride_y, stride_x)
 
 
 def binarized(x: DeviceArray, weights: DeviceArray) -> tuple[DeviceArray, DeviceArray]:

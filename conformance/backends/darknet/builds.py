@@ -48,6 +48,7 @@ PJREDDIE = Build(
             "out_c": 128,
             "groups": 140,
             "steps": 192,
+            "stopbackward": 376,
         },
         pointers={
             "cost": 472,

@@ -9,6 +9,7 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.backends.darknet.library import Library, Struct
 from conformance.backends.darknet.overruns import decline_overrun
+from conformance.darknet.merging_keys import feed_for
 from conformance.darknet.staging import BACKWARD, section_of, section_text, stage
 from conformance.ops import Call
 
@@ -31,6 +32,8 @@ def run_layer(library: Library, call: Call) -> Outputs:
         return {"output": output.reshape(x.shape) if call.name in _KEEP_OLD_SHAPE else output}
     if not library.build.trains:
         raise NotImplementedError(f"{library.build.title} is driven for inference only")
+    if section_of(call) in ("route", "shortcut"):
+        return _source_deltas(library, network, x, call)
     tensors = call.tensors
     x_delta = tensors["previous_delta"].copy() if "previous_delta" in tensors else np.zeros_like(x)
     network["input"], network["truth"], network["delta"] = x, tensors.get("truth"), x_delta
@@ -53,6 +56,29 @@ def _build(library: Library, call: Call, lead_in: str) -> tuple[Struct, Array]:
         library.call("resize_network", network, staged.x.shape[3], staged.x.shape[2])
     # A masked cost writes into its input by design.
     return network, staged.x.copy()
+
+
+def _source_deltas(library: Library, network: Struct, x: Array, call: Call) -> Outputs:
+    """The backward pass of a layer that reads several others, stopped before it goes through them."""
+    layers, tensors = library.layers(network), call.tensors
+    outlets = feed_for(call, section_of(call)).outlets
+    network["input"], network["train"] = x, True
+    library.call("forward_network", network)
+    deltas = [
+        layers[index].floats("delta", source.shape)
+        for index, source in zip(outlets, call.inputs, strict=False)
+    ]
+    earlier = [tensors.get("previous_delta"), tensors.get("previous_source_delta")]
+    if call.name == "route_backward" and earlier[0] is not None:
+        ends = np.cumsum([delta[0].size for delta in deltas])
+        earlier = list(np.split(earlier[0].reshape(len(x), -1), ends[:-1], axis=1))
+    for delta, values in zip(deltas, earlier, strict=False):
+        if values is not None:
+            delta[...] = values.reshape(delta.shape)
+    layers[-1].floats("delta", tensors["delta"].shape)[...] = tensors["delta"]
+    layers[-2]["stopbackward"] = True
+    library.call("backward_network", network)
+    return call.named(deltas)
 
 
 def _cost_outputs(layer: Struct, x: Array) -> Outputs:

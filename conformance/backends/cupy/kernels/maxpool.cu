@@ -31,3 +31,16 @@ KERNEL backward(Index count, const float* __restrict__ x, const float* __restric
         if (best >= 0) scatter_add(x_delta + best, delta[window]);
     }
 }
+
+// Output channel g is the largest of the channels g, g + groups, and so on.
+KERNEL depth(Index count, const float* __restrict__ x, float* __restrict__ y, int channels, int groups,
+             Index pixels) {
+    FOR_EACH(at, count) {
+        const float* column = x + at / pixels / groups * channels * pixels + at % pixels;
+        float top = -LARGEST_FLOAT;
+        for (Index channel = at / pixels % groups; channel < channels; channel += groups) {
+            top = fmaxf(top, column[channel * pixels]);
+        }
+        y[at] = top;
+    }
+}

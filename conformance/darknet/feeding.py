@@ -1,0 +1,70 @@
+"""Layers that turn a network's one input into the several tensors that a later layer reads.
+
+The tensors are stacked along the channels. A 1×1 convolution of zeros and ones picks each out, and a
+maxpool of size 1, or failing that a crop, brings it down to its own plane.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conformance.arrays import Array
+
+
+class Feeder(NamedTuple):
+    section: str
+    options: dict[str, Any]
+    weights: Array | None = None
+
+
+@dataclass(frozen=True)
+class Feed:
+    x: Array
+    layers: list[Feeder] = field(default_factory=list)
+    outlets: tuple[int, ...] = ()  # the layer that gives each tensor
+
+
+# No section can name the network's input, so layer 0 copies it.
+_COPY = Feeder("upsample", {"stride": 1})
+
+
+def feed(tensors: Sequence[Array]) -> Feed:
+    """The first tensor comes out of the last layer."""
+    if len(tensors) == 1:
+        return Feed(tensors[0], [_COPY], (0,))
+    if any(tensor.ndim != 4 for tensor in tensors):
+        raise NotImplementedError("a shapeless tensor cannot be stacked with others into one input")
+    if not all(np.isfinite(tensor).all() for tensor in tensors):
+        raise NotImplementedError("picking sources out of one input would spread their NaN and infinities")
+    plane = np.max([tensor.shape[2:] for tensor in tensors], axis=0).tolist()
+    channels = sum(tensor.shape[1] for tensor in tensors)
+    x = np.zeros((len(tensors[0]), channels, *plane), np.float32)
+    layers, start = [_COPY], 0
+    outlets: tuple[int, ...] = ()
+    for tensor in reversed(tensors):
+        depth = tensor.shape[1]
+        cells, shrinking = _placement(plane, tensor.shape[2:])
+        x[:, start : start + depth, *cells] = tensor
+        picks = np.eye(depth, channels, start, np.float32)[:, :, None, None]
+        if outlets:
+            layers.append(Feeder("route", {"layers": 0}))
+        options = {"filters": depth, "size": 1, "stride": 1, "activation": "linear"}
+        layers += [Feeder("convolutional", options, picks), *shrinking]
+        outlets = (len(layers) - 1, *outlets)
+        start += depth
+    return Feed(x, layers, outlets)
+
+
+def _placement(plane: Sequence[int], wanted: Sequence[int]) -> tuple[tuple[slice, ...], list[Feeder]]:
+    """Where a smaller plane lies in the input's, and the layers that take it out."""
+    stride = max(math.ceil(whole / part) for whole, part in zip(plane, wanted, strict=True))
+    if [math.ceil(whole / stride) for whole in plane] == list(wanted):
+        sampling = Feeder("maxpool", {"size": 1, "stride": stride, "padding": 0})
+        return np.s_[::stride, ::stride], [sampling] if stride > 1 else []
+    middle = (
+        slice((whole - part) // 2, (whole + part) // 2) for whole, part in zip(plane, wanted, strict=True)
+    )
+    return tuple(middle), [Feeder("crop", {"crop_height": wanted[0], "crop_width": wanted[1], "noadjust": 1})]
