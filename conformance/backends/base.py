@@ -67,7 +67,7 @@ def functions_in(package: str) -> dict[str, Callable[..., Any]]:
     """The functions named after ops that the modules of a package define."""
     found: dict[str, Callable[..., Any]] = {}
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        if not module.name.startswith("_"):
+        if not module.ispkg and not module.name.startswith("_"):
             loaded = importlib.import_module(f"{package}.{module.name}")
             functions = inspect.getmembers(loaded, inspect.isfunction)
             found |= {

@@ -14,7 +14,9 @@ _NEVER_FIRST = {"dropout", "empty", "implicit"}
 
 def feed_for(call: Call, section: str) -> Feed:
     x = call.inputs[0]
-    if section in _SOURCES_KEY or section in _NEVER_FIRST:
+    if section in _NEVER_FIRST:
+        return feed([x])
+    if section in _SOURCES_KEY:
         return feed(call.inputs[:-1] if "delta" in call.op.inputs else call.inputs)
     if section == "maxpool" and call.keywords.get("antialiasing"):
         # Its blur borrows the workspace of the network's convolutions, so put one before it that copies.
