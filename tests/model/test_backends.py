@@ -1,0 +1,118 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from conformance.backends.darknet import DEBIAN_LIBRARY
+from conformance.darknet import parse_network
+from conformance.errors import InputError
+from conformance.model.inputs import read_input
+from conformance.report import REPORT_FILES
+from ports import network_port
+
+PORT = Path(network_port.__file__).read_text()
+
+
+@pytest.fixture
+def port(tmp_path):
+    def write(source):
+        (tmp_path / "port.py").write_text(source)
+        return str(tmp_path / "port.py")
+
+    return write
+
+
+def statuses(results):
+    return {row.output: row.status for row in results.rows if row.status != "pass"}
+
+
+def test_a_planted_mistake_is_named_alone(cli, saved, port, tmp_path):
+    planted = PORT + (
+        "\ndef skewed(x, keys, read, earlier):\n"
+        "    return convolve(x, keys, read, earlier) * np.float32(1.001 if len(earlier) == 4 else 1)\n"
+        "LAYERS['convolutional'] = skewed\n"
+    )
+    done = cli("model", saved / "small.cfg", "-b", port(planted), "--out", "out")
+    assert done.returncode == 1, done.stderr
+    assert "the first wrong layer is layer 4 ([convolutional], line 27)" in done.stdout.splitlines()[0]
+    assert "dialect pjreddie" in done.stdout
+    assert {path.name for path in (tmp_path / "out").iterdir()} == set(REPORT_FILES)
+    with (tmp_path / "out" / "results.csv").open(encoding="utf-8-sig") as file:
+        rows = [(row["output"], row["op"], row["status"]) for row in csv.DictReader(file)]
+    assert len(rows) == 10
+    assert [row for row in rows if row[2] != "pass"] == [("4", "convolutional", "fail")]
+
+
+@pytest.mark.skipif(not DEBIAN_LIBRARY.exists(), reason="Debian's darknet is not installed")
+def test_darknet_passes_with_the_inputs_batch_and_a_windows_cfg(check, saved, tmp_path):
+    np.save(tmp_path / "three.npy", np.random.default_rng(0).normal(size=(3, 3, 10, 14)).astype(np.float32))
+    (tmp_path / "windows.cfg").write_text((saved / "small.cfg").read_text(), "utf-8-sig", newline="\r\n")
+    results = check(cfg=tmp_path / "windows.cfg", input=tmp_path / "three.npy", size=(14, 10), backends=["darknet"])
+    assert results.counts == {"pass": 10}
+    assert results.rows[0].elements == 3 * 16 * 10 * 14
+
+
+def test_layers_that_a_file_lacks_are_skipped_and_a_crash_is_a_row(check, port):
+    source = (
+        "import os\n"
+        "def maxpool(x, *, size, stride):\n    return x[:, :, ::2, ::2].copy()\n"
+        "def upsample(x, *, stride):\n    os.abort()\n"
+    )
+    results = check(backends=[port(source)])
+    assert statuses(results) == dict.fromkeys("0123456789", "skip") | {"2": "fail", "7": "error"}
+    assert "SIGABRT" in results.rows[7].diagnosis
+
+
+def test_an_unusable_output_blames_no_later_layer(check, port):
+    source = PORT + (
+        "\nwhole = run_network\n"
+        "def run_network(cfg, weights, x):\n"
+        "    return dict(enumerate(whole(cfg, weights, x))) | {3: np.zeros(2, np.float32)}\n"
+    )
+    assert statuses(check(backends=[port(source)])) == {"3": "error", "4": "skip"}
+
+
+def test_a_list_of_the_wrong_length_is_one_error(check, port):
+    (row,) = check(backends=[port("def run_network(cfg, weights, x):\n    return [x]\n")]).rows
+    assert row.status == "error"
+    assert "1 outputs for 10 layers" in row.diagnosis
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ("[convolutional]\n[history]\n", r"layer 1 \(\[history\], line 6\)"),
+        ("[upsample]\nstride=3000\n", "the limit is"),
+        ("[upsample]\n", "nothing to compare"),
+    ],
+)
+def test_what_cannot_be_checked_is_refused(check, tmp_path, sections, message):
+    (tmp_path / "odd.cfg").write_text("[net]\nwidth=4\nheight=4\nchannels=1\n" + sections)
+    with pytest.raises(InputError, match=message):
+        check(cfg=tmp_path / "odd.cfg", weights=None, input=None, backends=["numpy"])
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.zeros((1, 3, 8, 12), np.uint8), "divides an image's bytes by 255"),
+        (np.zeros((1, 8, 12, 3), np.float32), "NHWC"),
+        (np.zeros((1, 3, 16, 20), np.float32), "--size 20x16"),
+        (np.array([None]), "not a .npy file of numbers"),
+    ],
+)
+def test_a_wrong_input_is_refused(check, tmp_path, array, message):
+    np.save(tmp_path / "x.npy", array)
+    with pytest.raises(InputError, match=message):
+        check(input=tmp_path / "x.npy", backends=["numpy"])
+
+
+def test_an_image_is_prepared_as_each_darknet_does(tmp_path):
+    Image.new("RGB", (10, 5), (255, 0, 51)).save(tmp_path / "wide.png")
+    cfg = "[net]\nwidth=4\nheight=4\nchannels=3\n[upsample]\n"
+    letterboxed = read_input(tmp_path / "wide.png", parse_network(cfg, "pjreddie"))
+    stretched = read_input(tmp_path / "wide.png", parse_network(cfg, "alexeyab"))
+    np.testing.assert_allclose(letterboxed[0, 0, :, 0], [0.5, 1, 1, 0.5])
+    np.testing.assert_allclose(stretched[0, :, 0, 0], [1, 0, 0.2])

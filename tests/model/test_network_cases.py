@@ -1,0 +1,85 @@
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+from conformance.backends.base import BackendSpec
+from conformance.backends.execution import attempt
+from conformance.backends.user import from_module
+from conformance.bounds import FLOAT32
+from conformance.compare.verdict import Heading, verdict
+from conformance.darknet import parse_network
+from conformance.generate.suite import load_cases
+from conformance.networks.graph import reference_outputs
+from conformance.networks.op import unpack
+from conformance.networks.seeding import seeded_input, seeded_weights
+from conformance.ops import OPS
+from ports import network_port
+
+SPEC = BackendSpec("network_port.py")
+
+
+@cache
+def calls(op):
+    return {case.id: case.call() for case in load_cases() if case.op == op}
+
+
+def statuses(op, containing=""):
+    backend = from_module(network_port, SPEC)
+    for case_id, call in calls(op).items():
+        if containing in case_id:
+            outcome = attempt(backend, SPEC, call)
+            if outcome.status != "ran":
+                yield outcome.status
+                continue
+            for name, expected in call.expect(FLOAT32, outcome.outputs).items():
+                yield verdict(Heading(case_id, op, "port"), outcome.outputs[name], expected).status
+
+
+def test_a_right_port_passes_networks_and_single_layers():
+    for found in (list(statuses("network")), list(statuses("upsample", "normal"))):
+        assert set(found) <= {"pass", "skip"}
+        assert found.count("pass") > 10
+
+
+@pytest.mark.parametrize("mistake", network_port.MISTAKES)
+def test_a_mistake_in_reading_the_files_is_caught(monkeypatch, mistake):
+    monkeypatch.setattr(network_port, "MISTAKE", mistake)
+    with np.errstate(all="ignore"):
+        assert any(status in ("fail", "error") for status in statuses("network", "snippet"))
+
+
+def test_every_snippet_is_a_case():
+    snippets = {path.name.removesuffix(".cfg") for path in (files("conformance.cases") / "networks").iterdir()}
+    assert snippets == {case.settings["snippet"] for case in load_cases() if "snippet" in case.settings}
+
+
+def test_every_option_of_a_layer_reaches_its_op():
+    for call in calls("network").values():
+        for layer in unpack(*call.inputs[1:], call.dialect)[0].layers:
+            given = {*layer.options, *(name.replace(".", "_") for name, _ in layer.parameters)}
+            assert given <= OPS[layer.type].parameters.keys(), layer.type
+
+
+def test_a_folder_adds_its_cfgs_and_a_suite_its_count(tmp_path):
+    (tmp_path / "mine.cfg").write_text("[net]\nbatch=64\nwidth=4\nheight=4\nchannels=1\n[conv]\nactivation=mish\n")
+    (tmp_path / "many.toml").write_text('[[cases]]\nop = "network"\ncount = 500\n')
+    cases = {case.id: case for case in load_cases([tmp_path])}
+    assert cases["network/alexeyab/file:mine"].call().inputs[0].shape == (1, 1, 4, 4)
+    assert not cases["network/defaults/number:499"].has_golden
+
+
+def test_a_seed_composes_other_networks():
+    fresh = next(case for case in load_cases(seed=1) if case.id == "network/defaults/number:0")
+    assert fresh.call().inputs[1].tobytes() != calls("network")[fresh.id].inputs[1].tobytes()
+
+
+def test_seeded_outputs_stay_of_order_one_through_a_deep_residual_network():
+    convolution = "[convolutional]\nbatch_normalize=1\nfilters=8\nsize=3\npad=1\nactivation=leaky\n"
+    blocks = (convolution * 2 + "[shortcut]\nfrom=-3\n") * 20
+    network = parse_network("[net]\nwidth=8\nheight=8\nchannels=3\n" + convolution * 60 + blocks)
+    outputs = reference_outputs(network, seeded_weights(network, "test"), seeded_input(network, 1, "other"))
+    sizes = [np.sqrt(np.mean(output**2)) for _, output in outputs]
+    assert min(sizes) > 0.03
+    assert max(sizes) < 10
