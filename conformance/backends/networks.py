@@ -13,6 +13,7 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.backends.base import Backend, RunNetwork
 from conformance.darknet import Layer, Network, parse_network
+from conformance.darknet.head_keys import TREE_FILE
 from conformance.darknet.rules import RULES
 from conformance.darknet.staging import Staged, stage
 from conformance.dialects import DialectName
@@ -61,7 +62,10 @@ def through_files(run_network: RunNetwork, call: Call) -> Outputs:
     staged = staged_network(call) if call.name == NETWORK else stage(call)
     network = parse_network(staged.cfg, call.dialect)
     with tempfile.TemporaryDirectory() as folder:
-        returned = run_network(*staged.write(Path(folder)), staged.x, call.dialect)
+        cfg, weights = staged.write(Path(folder))
+        if staged.tree:
+            cfg.write_text(staged.cfg.replace(TREE_FILE, str(cfg.with_name(TREE_FILE))), newline="\n")
+        returned = run_network(cfg, weights, staged.x, call.dialect)
     outputs = shaped_outputs(returned, network, len(staged.x))
     if call.name == NETWORK:
         return outputs

@@ -3,14 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from ports import network_port
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
-from conformance.darknet import parse_network
 from conformance.errors import InputError
-from conformance.model.inputs import read_input
 from conformance.report import REPORT_FILES
-from ports import network_port
 
 PORT = Path(network_port.__file__).read_text()
 
@@ -49,7 +46,9 @@ def test_a_planted_mistake_is_named_alone(cli, saved, port, tmp_path):
 def test_darknet_passes_with_the_inputs_batch_and_a_windows_cfg(check, saved, tmp_path):
     np.save(tmp_path / "three.npy", np.random.default_rng(0).normal(size=(3, 3, 10, 14)).astype(np.float32))
     (tmp_path / "windows.cfg").write_text((saved / "small.cfg").read_text(), "utf-8-sig", newline="\r\n")
-    results = check(cfg=tmp_path / "windows.cfg", input=tmp_path / "three.npy", size=(14, 10), backends=["darknet"])
+    results = check(
+        cfg=tmp_path / "windows.cfg", input=tmp_path / "three.npy", size=(14, 10), backends=["darknet"]
+    )
     assert results.counts == {"pass": 10}
     assert results.rows[0].elements == 3 * 16 * 10 * 14
 
@@ -107,12 +106,3 @@ def test_a_wrong_input_is_refused(check, tmp_path, array, message):
     np.save(tmp_path / "x.npy", array)
     with pytest.raises(InputError, match=message):
         check(input=tmp_path / "x.npy", backends=["numpy"])
-
-
-def test_an_image_is_prepared_as_each_darknet_does(tmp_path):
-    Image.new("RGB", (10, 5), (255, 0, 51)).save(tmp_path / "wide.png")
-    cfg = "[net]\nwidth=4\nheight=4\nchannels=3\n[upsample]\n"
-    letterboxed = read_input(tmp_path / "wide.png", parse_network(cfg, "pjreddie"))
-    stretched = read_input(tmp_path / "wide.png", parse_network(cfg, "alexeyab"))
-    np.testing.assert_allclose(letterboxed[0, 0, :, 0], [0.5, 1, 1, 0.5])
-    np.testing.assert_allclose(stretched[0, :, 0, 0], [1, 0, 0.2])

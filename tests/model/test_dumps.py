@@ -3,17 +3,19 @@ import zipfile
 
 import numpy as np
 import pytest
+from ports import network_port
 
 from conformance.errors import InputError
 from conformance.model.plan import ModelPlan
 from conformance.model.run import run_model
-from ports import network_port
 
 
 @pytest.fixture(scope="module")
 def layers(saved):
     """The outputs of a port that shares nothing with the reference."""
-    outputs = network_port.run_network(saved / "model.cfg", saved / "model.weights", np.load(saved / "input.npy"))
+    outputs = network_port.run_network(
+        saved / "model.cfg", saved / "model.weights", np.load(saved / "input.npy")
+    )
     return {str(index): output for index, output in enumerate(outputs)}
 
 
@@ -104,7 +106,9 @@ def test_a_wrong_dump_is_refused(against, arrays, message):
         against(arrays)
 
 
-@pytest.mark.parametrize(("shape", "message"), [((1 << 40,), "has 1099511627776 values"), ((576,), "readable")])
+@pytest.mark.parametrize(
+    ("shape", "message"), [((1 << 40,), "has 1099511627776 values"), ((576,), "readable")]
+)
 def test_a_header_without_its_data_is_refused(check, tmp_path, shape, message):
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})

@@ -3,6 +3,7 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
+from ports import network_port
 
 from conformance.backends.base import BackendSpec
 from conformance.backends.execution import attempt
@@ -15,7 +16,6 @@ from conformance.networks.graph import reference_outputs
 from conformance.networks.op import unpack
 from conformance.networks.seeding import seeded_input, seeded_weights
 from conformance.ops import OPS
-from ports import network_port
 
 SPEC = BackendSpec("network_port.py")
 
@@ -51,7 +51,9 @@ def test_a_mistake_in_reading_the_files_is_caught(monkeypatch, mistake):
 
 
 def test_every_snippet_is_a_case():
-    snippets = {path.name.removesuffix(".cfg") for path in (files("conformance.cases") / "networks").iterdir()}
+    snippets = {
+        path.name.removesuffix(".cfg") for path in (files("conformance.cases") / "networks").iterdir()
+    }
     assert snippets == {case.settings["snippet"] for case in load_cases() if "snippet" in case.settings}
 
 
@@ -63,7 +65,9 @@ def test_every_option_of_a_layer_reaches_its_op():
 
 
 def test_a_folder_adds_its_cfgs_and_a_suite_its_count(tmp_path):
-    (tmp_path / "mine.cfg").write_text("[net]\nbatch=64\nwidth=4\nheight=4\nchannels=1\n[conv]\nactivation=mish\n")
+    (tmp_path / "mine.cfg").write_text(
+        "[net]\nbatch=64\nwidth=4\nheight=4\nchannels=1\n[conv]\nactivation=mish\n"
+    )
     (tmp_path / "many.toml").write_text('[[cases]]\nop = "network"\ncount = 500\n')
     cases = {case.id: case for case in load_cases([tmp_path])}
     assert cases["network/alexeyab/file:mine"].call().inputs[0].shape == (1, 1, 4, 4)

@@ -88,7 +88,9 @@ def convolve(x, keys, read, earlier):
         if MISTAKE == "scale-before-bias":
             scales, biases = biases, scales
         y = (y - mean) / (np.sqrt(variance) + np.float32(1e-6)) * scales
-    return activate(y + biases, keys.get("activation") or ("linear" if MISTAKE == "default-linear" else "logistic"))
+    return activate(
+        y + biases, keys.get("activation") or ("linear" if MISTAKE == "default-linear" else "logistic")
+    )
 
 
 def connect(x, keys, read, earlier):
