@@ -74,11 +74,9 @@ def main(cfg: str = "/usr/share/darknet/cfg/yolov3.cfg", side: str = "416") -> N
         forward, forward_clock = darknet_forward(folder)
         judged = judging(folder)
     print(f"darknet's forward pass            {forward:5.1f} s of CPU, {forward_clock:.1f} s on the clock")
-    print(f"reference, bounds and comparison  {judged:5.1f} s of CPU    {judged / forward:.2f}x")
-    print(
-        f"the command with -b torch         {whole:5.1f} s on the clock  {whole / forward_clock:.2f}x  {memory:.2f} GB"
-    )
-    print(f"a command that only seeds weights {seeding:5.1f} s on the clock  {seeding / forward_clock:.2f}x")
+    print(f"reference, bounds and comparison  {judged:5.1f} s of CPU  {judged / forward:.2f}x")
+    print(f"the command with -b torch         {whole:5.1f} s  {whole / forward_clock:.2f}x  {memory:.2f} GB")
+    print(f"a command that only seeds weights {seeding:5.1f} s  {seeding / forward_clock:.2f}x")
 
 
 if __name__ == "__main__":

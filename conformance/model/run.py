@@ -54,7 +54,7 @@ def run_model(
 def _check_plan(plan: ModelPlan) -> None:
     if plan.fold_batchnorm and "darknet" not in plan.backends:
         raise InputError("--fold-batchnorm is for -b darknet with the fork's --library")
-    names = [Path(source).name for source in (*dict.fromkeys(plan.backends), *plan.dumps)]
+    names = [path.name for path in (*map(Path, dict.fromkeys(plan.backends)), *plan.dumps)]
     if shared := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two backends or dumps are both called {shared[0]}; rename one of the files")
     read = [path for path in (plan.cfg, plan.weights, plan.input, *plan.dumps) if path]
@@ -125,7 +125,8 @@ def _judge_all(
     plan: ModelPlan, model: Model, ports: Sequence[Port], notes: list[str], progress: Progress
 ) -> Results:
     rows: list[Row] = []
-    mismatches, findings = [], []
+    mismatches: list[str] = []
+    findings: list[str] = []
     for port in ports:
         judged = []
         for row in judge(model, port):

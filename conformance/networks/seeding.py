@@ -82,7 +82,7 @@ def _parameters(draw: Draw, layer: Layer, size: float, input_size: float) -> dic
     for name, shape in layer.parameters:
         prefix, dot, role = name.rpartition(".")
         sublayers.setdefault(prefix + dot, {})[role] = shape
-    drawn = {}
+    drawn: dict[str, Array] = {}
     for prefix, shapes in sublayers.items():
         # The other sublayers of a recurrent layer read its state, which is of order 1.
         reads_input = prefix in ("", "input.") or prefix.startswith("u")

@@ -1,4 +1,4 @@
-"""A darknet port that reads the two files itself, in plain NumPy. `MISTAKE` plants one of the usual faults."""
+"""A darknet port that reads the two files itself, in plain NumPy. `MISTAKE` plants a common fault."""
 
 import re
 from pathlib import Path
