@@ -73,7 +73,8 @@ def call_for(
     if layer.type == "cost":
         if len(inputs) == 1:
             return None
-        inputs = [tensor.reshape(tensor.shape[0], -1, 1, 1) for tensor in inputs]
+        x, truth = (tensor.reshape(tensor.shape[0], -1, 1, 1) for tensor in inputs)
+        return Call("cost", (x,), {"truth": truth, **layer.options}, network.dialect)
     tensors = {name.replace(".", "_"): tensor for name, tensor in parameters.items()}
     positional = [tensors.pop(name) for name in OPS[layer.type].inputs if name in tensors]
     return Call(layer.type, (*inputs, *positional), {**tensors, **layer.options}, network.dialect)
