@@ -29,7 +29,8 @@ def warn_of_crashes(layers: Sequence[Layer], fork: Fork, warnings: Warnings) -> 
         warnings.add(layers[0].line, message)
     reserved = max(_scratch_reserved(layer, fork) for layer in layers)
     for layer in layers:
-        if layer.type in fork.borrowing_sections and _scratch_used(layer) > reserved:
+        borrowed = _scratch_used(layer) if layer.type in fork.borrowing_sections else _scratch_of_blur(layer)
+        if borrowed > reserved:
             message = f"{fork.name} reserves too little scratch memory for this [{layer.type}]"
             warnings.add(layer.line, f"{message}, and crashes or overruns it without a larger convolution")
 
@@ -48,6 +49,11 @@ def _scratch_used(layer: Layer) -> int:
         return prod(layer.input_shapes[0][1:]) * prod(kernels[0][1:])
     if layer.type in ("convolutional", "crnn", "conv_lstm", "local"):
         return positions * max(prod(kernel[-3:]) for kernel in kernels)
+    return _scratch_of_blur(layer)
+
+
+def _scratch_of_blur(layer: Layer) -> int:
+    """No layer reserves this, not even an antialiased convolution."""
     if layer.options.get("antialiasing"):
         return prod(layer.result.shape[1:]) * (4 if layer.options["antialiasing"] == 2 else 9)
     return 0

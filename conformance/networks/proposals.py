@@ -71,10 +71,11 @@ def _convolutional(dice: Dice, fork: Fork, network: Network | None) -> Options:
 
 
 def _pool(dice: Dice, fork: Fork, network: Network | None) -> Options:
+    size = dice.pick(None, 2, 3)
     return {
-        "size": dice.pick(None, 2, 3),
+        "size": size,
         "stride": dice.pick(None, 1, 2, 2),
-        "padding": dice.rarely(0, 1, 2),
+        "padding": size and dice.rarely(0, 1, 2),  # no window may lie wholly in the padding
         **dice.pick(*[{}] * 4, {"stride_x": 2}, {"antialiasing": 1}, {"maxpool_depth": 1, "out_channels": 2}),
     }
 

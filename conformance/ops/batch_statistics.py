@@ -47,7 +47,13 @@ def normalize(
 ) -> Bounded:
     rules = DIALECTS[dialect]
     deviation = sqrt(variance + rules.epsilon_inside) + rules.epsilon_outside
-    return (x - per_channel(mean, x)) * per_channel((1 if scales is None else scales) / deviation, x)
+    centred = x - per_channel(mean, x)
+    result = centred * per_channel((1 if scales is None else scales) / deviation, x)
+    # darknet divides before it scales, and the quotient may overflow where the result would not.
+    limit = x.profile.storage.max * per_channel(deviation, x).value / 2
+    if centred.magnitude.max(initial=0) > limit.min():
+        return result.unspecified((centred.magnitude > limit) & (limit > 0))
+    return result
 
 
 def normalize_backward(x: Bounded, delta: Bounded, mean: Bounded, variance: Bounded) -> Bounded:
