@@ -282,3 +282,18 @@ def test_the_command_imports_nothing_heavy(data):
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
     assert "conformance.darknet.parser" in imported
     assert not imported & {"numpy", "pandas", "conformance.ops"}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "channels", "section", "refused"),
+    [
+        ("alexeyab", 8, "[reorg3d]\nstride=2\nreverse=1", True),
+        ("alexeyab", 16, "[reorg3d]\nstride=2\nreverse=1", False),
+        ("alexeyab", 3, "[reorg3d]\nstride=2", False),
+        ("pjreddie", 4, "[reorg]\nflatten=1\nextra=2", True),
+        ("pjreddie", 4, "[reorg]\nextra=2", False),
+    ],
+)
+def test_a_reorg_that_darknet_cannot_run_is_refused(dialect, channels, section, refused):
+    network = parse_network(f"[net]\nchannels={channels}\nheight=4\nwidth=6\n{section}\n", dialect)
+    assert (network.layers[0].refusal is not None) == refused

@@ -68,15 +68,16 @@ def reorg(site: Site) -> Plan:
     extra = cfg.integer("extra", 0, least=0)
     options = cfg.known(stride=stride, reverse=reverse, flatten=flatten, extra=extra)
     if extra:
-        return Plan(Extent(SHAPELESS, site.input.size + extra), options)
+        overrun = site.undefined("flatten with extra reads out of bounds", "extra") if flatten else None
+        return Plan(Extent(SHAPELESS, site.input.size + extra), options, refusal=overrun)
     if reverse:
         output = image(channels // stride**2, height * stride, width * stride)
     else:
         output = image(channels * stride**2, height // stride, width // stride)
-    # The old [reorg] splits the channels in both directions.
-    splits_channels = not flatten and (reverse or cfg.section.name == "reorg")
+    # In both directions [reorg] splits its input's channels, and [reorg3d] its output's.
+    split = channels if cfg.section.name == "reorg" else output.shape[0]
     refusal = None
-    if output.size != site.input.size or (splits_channels and channels % stride**2):
+    if output.size != site.input.size or (split % stride**2 and not flatten):
         reason = f"stride={stride} does not divide the input, {site.input}"
         refusal = site.undefined(f"{reason}; darknet crashes, goes out of bounds or drops values", "stride")
     return Plan(output, options, refusal=refusal)
