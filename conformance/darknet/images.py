@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from conformance.arrays import Array
 from conformance.darknet.network import Network
@@ -22,6 +22,8 @@ def image_input(path: Path, network: Network) -> Array:
     channels, height, width = network.shape
     if channels not in _MODES:
         raise InputError(f"{path}: an image needs a network of 1 or 3 channels, and this has {channels}")
+    if network.time_steps > 1:
+        raise InputError(f"{path}: one image cannot fill time_steps={network.time_steps}; give a .npy")
     pixels = _read(path, _MODES[channels])
     if DIALECTS[network.dialect].stretches_images and not network.letter_box:
         return _resized(pixels, height, width)[None]
@@ -42,7 +44,7 @@ def _read(path: Path, mode: str) -> Array:
                 return np.atleast_3d(np.asarray(image.convert(mode))).transpose(2, 0, 1)
         except Image.DecompressionBombError as error:
             raise too_large from error
-        except Image.UnidentifiedImageError as error:
+        except UnidentifiedImageError as error:
             raise InputError(f"{path}: not an image; the formats are {', '.join(_FORMATS)}") from error
         except (OSError, SyntaxError, ValueError) as error:
             raise InputError(f"{path}: a damaged image: {error}") from error

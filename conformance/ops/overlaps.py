@@ -39,7 +39,7 @@ def _larger(edges: Bounded) -> Bounded:
 
 def _area(sides: Bounded) -> Bounded:
     area = product(sides[..., 0], sides[..., 1])
-    return where(~is_zero(sides).any(-1), area, 0.0)
+    return where(~(is_zero(sides[..., 0]) | is_zero(sides[..., 1])), area, 0.0)
 
 
 def _squared_length(sides: Bounded) -> Bounded:
