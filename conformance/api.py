@@ -12,6 +12,7 @@ from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Expected, Profile
 from conformance.bounds.profile import PROFILES, parse_profile
 from conformance.compare.results import Row
+from conformance.compare.vacuity import is_mostly_vacuous
 from conformance.compare.verdict import Heading, verdicts
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import ConformanceWarning, InputError
@@ -35,6 +36,9 @@ def assert_conforms(
     if failed := [row for row in rows if row.status in ("fail", "error") or (strict and row.warning)]:
         raise AssertionError("\n".join(_explain(row) for row in failed))
     for row in rows:
+        if is_mostly_vacuous(row):
+            message = f"{op} `{row.output}`: zero would pass for {row.vacuous} of {row.elements} elements"
+            warnings.warn(message, ConformanceWarning, stacklevel=2)
         if row.warning:
             warnings.warn(f"{op} `{row.output}`: {row.warning}", ConformanceWarning, stacklevel=2)
         if row.unspecified:

@@ -1,8 +1,9 @@
 """The arithmetic that an implementation is held to."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -64,6 +65,8 @@ class Profile:
     accumulator: Format  # the partial sums of a long sum
     multiplicand: Format  # the operands of a matrix product
     flushes: bool = False  # subnormal inputs and results may become zero
+    winograd_tile: int = 0  # the largest m of F(m×m, 3×3) that a convolution may use
+    fourier: bool = False  # a convolution may go through the FFT
 
     @property
     def underflow(self) -> float:
@@ -88,11 +91,22 @@ PROFILES = {
         Profile("bfloat16", BRAIN, SINGLE, BRAIN),
     )
 }
-_MODIFIERS = {"ftz": Profile.flushing}
+
+
+def _with_winograd(profile: Profile, tile: int, word: str) -> Profile:
+    return replace(profile, name=f"{profile.name}+{word}", winograd_tile=max(tile, profile.winograd_tile))
+
+
+_WINOGRAD_TILES = {"winograd": 6, "winograd2": 2, "winograd4": 4, "winograd6": 6}
+_MODIFIERS: dict[str, Callable[[Profile], Profile]] = {
+    "ftz": Profile.flushing,
+    **{word: partial(_with_winograd, tile=tile, word=word) for word, tile in _WINOGRAD_TILES.items()},
+    "fft": lambda profile: replace(profile, name=f"{profile.name}+fft", fourier=True),
+}
 
 
 def parse_profile(text: str) -> Profile:
-    """Read a name such as `tf32`, `ftz` or `float16+ftz`."""
+    """Read a name such as `tf32`, `ftz` or `float16+ftz+winograd`."""
     first, *modifiers = text.split("+")
     if first in _MODIFIERS:
         first, modifiers = FLOAT32.name, [first, *modifiers]

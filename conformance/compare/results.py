@@ -54,6 +54,7 @@ class Row:
     elements: int = 0
     wrong: int = 0
     unspecified: int = 0
+    vacuous: int = 0  # elements that passed a bound too wide to tell their value from zero
     disputed: int = 0  # wrong elements at points that upstream defines but other runtimes treat otherwise
     max_bound: float = math.nan
     max_rel_error: float = math.nan  # the rtol that passes with atol 0

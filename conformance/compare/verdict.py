@@ -11,6 +11,7 @@ from conformance.compare.evidence import gather_evidence
 from conformance.compare.grade import grade
 from conformance.compare.measure import measure, mismatch, wrong_elements
 from conformance.compare.results import REFERENCE, Row, Status
+from conformance.compare.vacuity import vacuity
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
         return Row(
             **vars(heading), status="unspecified", elements=found.elements, unspecified=found.unspecified
         )
-    return Row(**vars(heading), status="pass", **vars(found), **vars(grade(actual, expected)))
+    vacuous = vacuity(expected)
+    status: Status = "unspecified" if vacuous.is_total else "pass"
+    graded = grade(actual, expected)
+    return Row(**vars(heading), status=status, **vars(found), vacuous=vacuous.elements, **vars(graded))
 
 
 def verdicts(heading: Heading, outputs: Outputs, expected: Mapping[str, Expected]) -> dict[str, Row]:

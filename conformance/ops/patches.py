@@ -9,6 +9,7 @@ from conformance.arrays import Array, Floats
 from conformance.bounds import Bounded
 from conformance.bounds.products import sum_of_products
 from conformance.dialects import DIALECTS, DialectName
+from conformance.ops.fast_convolution import Product, allow_fast_methods
 from conformance.ops.windows import Windows
 
 
@@ -45,7 +46,7 @@ class Patches:
                 len(image), -1, *self.windows.counts
             )
 
-        return self._within_bounds(sum_of_products(form, x, weights, terms=self._matrix[2]))
+        return self._allowing(sum_of_products(form, x, weights, terms=self._matrix[2]), "output", x, weights)
 
     def spread(self, delta: Bounded, weights: Bounded) -> Bounded:
         """The gradient of the input."""
@@ -54,7 +55,7 @@ class Patches:
             return self._scatter(self._grouped(kernels).mT @ self._by_position(deltas))
 
         terms = weights.shape[0] // self.groups * self.windows.overlap
-        return self._within_bounds(sum_of_products(form, delta, weights, terms))
+        return self._allowing(sum_of_products(form, delta, weights, terms), "input gradient", delta, weights)
 
     def correlate(self, x: Bounded, delta: Bounded) -> Bounded:
         """The gradient of the weights."""
@@ -62,7 +63,8 @@ class Patches:
         def form(image: Floats, deltas: Floats) -> Floats:
             return (self._by_position(deltas) @ self._gather(image).mT).sum(axis=0)
 
-        return self._within_bounds(sum_of_products(form, x, delta, terms=self.shape[0] * self._matrix[3]))
+        sums = sum_of_products(form, x, delta, terms=self.shape[0] * self._matrix[3])
+        return self._allowing(sums, "weight gradient", x, delta)
 
     def front(self) -> Array:
         return self._scatter(np.ones(self._matrix)) > 0
@@ -85,8 +87,10 @@ class Patches:
     def _overruns(self) -> bool:
         return self.reads_front and self._matrix[3] > math.prod(self.windows.plane)
 
-    def _within_bounds(self, result: Bounded) -> Bounded:
-        return result.unspecified(np.ones(result.shape, bool)) if self._is_undefined else result
+    def _allowing(self, sums: Bounded, product: Product, data: Bounded, other: Bounded) -> Bounded:
+        if self._is_undefined:
+            return sums.unspecified(np.ones(sums.shape, bool))
+        return allow_fast_methods(sums, product, data, other, self.windows, self.groups)
 
     def _grouped(self, kernels: Floats) -> Floats:
         return kernels.reshape(self.groups, -1, self._matrix[2])

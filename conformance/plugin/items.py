@@ -78,7 +78,7 @@ class CaseItem(pytest.Item):
         if known := [row for row in own if row.status == "known"]:
             pytest.xfail(known[0].diagnosis)
         if own and all(row.status == "unspecified" for row in own):
-            pytest.skip("every element is unspecified")
+            pytest.skip("every element is unspecified, or has a vacuous bound")
         for warning in filter(None, (row.warning for row in own)):
             warnings.warn(warning, ConformanceWarning, stacklevel=1)
 

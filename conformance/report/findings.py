@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from conformance.compare.results import REFERENCE, Results, Row
+from conformance.compare.vacuity import is_mostly_vacuous
 
 GOLDEN_PREFIX = "golden:"
 
-Kind = Literal["fail", "error", "disputed", "known", "precision", "unspecified", "skip"]
+Kind = Literal["fail", "error", "disputed", "known", "precision", "vacuous", "unspecified", "skip"]
 
 
 def _is_disputed(row: Row) -> bool:
@@ -23,11 +24,12 @@ _BELONGS: Mapping[Kind, Callable[[Row], bool]] = {
     "error": lambda row: row.status == "error",
     "known": lambda row: row.status == "known",
     "precision": lambda row: bool(row.warning),
-    "unspecified": lambda row: row.status == "unspecified" or row.unspecified > 0,
+    "vacuous": is_mostly_vacuous,
+    "unspecified": lambda row: (row.status == "unspecified" and not row.vacuous) or row.unspecified > 0,
     "skip": lambda row: row.status == "skip",
 }
 FAILING: tuple[Kind, ...] = ("fail", "error", "disputed")
-KINDS: tuple[Kind, ...] = (*FAILING, "known", "precision", "unspecified", "skip")
+KINDS: tuple[Kind, ...] = (*FAILING, "known", "precision", "vacuous", "unspecified", "skip")
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ def _authority(row: Row) -> tuple[bool, bool]:
 def _reason(kind: Kind, row: Row) -> str:
     if kind == "precision":
         return row.warning
+    if kind == "vacuous":
+        return "the bound is too wide to tell most values from zero"
     if kind == "unspecified" and row.status != "unspecified":
         return ""  # the diagnosis is about the row's other elements
     return row.diagnosis

@@ -32,6 +32,7 @@ def results_json(results: Results) -> str:
         "cases": verdict.cases,
         "counts": verdict.counts,
         "unspecified_elements": verdict.unspecified_elements,
+        "vacuous_elements": verdict.vacuous_elements,
         "participants": [
             {name: printable(text) for name, text in asdict(participant).items()}
             for participant in results.participants

@@ -104,6 +104,8 @@ def _item(finding: Finding, occurrence: Occurrence, by_layer: bool) -> Record:
 def _measure(finding: Finding, row: Row) -> str:
     if finding.kind == "precision":
         return "" if math.isnan(row.effective_bits) else f"{row.effective_bits:.1f} bits"
+    if finding.kind == "vacuous":
+        return f"{row.vacuous:,} of {row.elements:,} vacuous"
     if finding.kind == "unspecified":
         return f"{row.unspecified:,} of {row.elements:,} unspecified"
     if not row.wrong:

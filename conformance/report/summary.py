@@ -85,6 +85,7 @@ def _body(results: Results) -> Iterator[Line]:
         yield Line("")
     yield from _reasons("skipped:", [found for found in findings if found.kind == "skip"])
     yield from _reasons("precision:", [found for found in findings if found.kind == "precision"])
+    yield from _reasons("vacuous:", [found for found in findings if found.kind == "vacuous"])
     yield from (Line("warning:", warning, "yellow") for warning in results.warnings)
     yield from (Line("note:", note, "dim") for note in results.notes)
 

@@ -14,15 +14,17 @@ class Verdict:
     comparisons: int
     counts: dict[Status, int]
     unspecified_elements: int
+    vacuous_elements: int
 
     @property
     def tally(self) -> str:
         counts = self.counts
+        vacuous = f" and {self.vacuous_elements:,} with a vacuous bound" if self.vacuous_elements else ""
         return (
             f"{counted(self.cases, 'case')}, {counted(self.comparisons, 'comparison')}: "
             f"{counts['pass']:,} passed, {counts['fail']:,} failed, {counted(counts['error'], 'error')}, "
             f"{counts['skip']:,} skipped, {counts['known']:,} known, {counts['unspecified']:,} unspecified "
-            f"({counted(self.unspecified_elements, 'unspecified element')} in all)"
+            f"({counted(self.unspecified_elements, 'unspecified element')}{vacuous} in all)"
         )
 
 
@@ -44,4 +46,5 @@ def verdict_of(results: Results) -> Verdict:
         comparisons=len(results.rows),
         counts={status: counts[status] for status in STATUSES},
         unspecified_elements=int(sum(row.unspecified for row in results.rows)),
+        vacuous_elements=int(sum(row.vacuous for row in results.rows)),
     )
