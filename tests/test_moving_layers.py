@@ -43,3 +43,16 @@ def test_splitting_after_joining_fails_only_with_several_sources(gate, port):
     failed = {row.case for row in gate(wrong, selection="route/groups").rows if row.status == "fail"}
     assert failed
     assert all("depths" in case for case in failed)
+
+
+def test_a_port_with_one_named_source_skips_the_cases_with_more(gate, port):
+    plain = port("""
+        from numpy import empty
+        def shortcut(x, source):
+            if x.shape != source.shape:
+                raise NotImplementedError
+            return x + source
+    """)
+    results = gate(plain, selection="shortcut/alexeyab/ or empty/")
+    assert results.conforms
+    assert "shortcut does not take 4 tensors" in {row.diagnosis for row in results.rows}

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -80,6 +81,8 @@ def keywords_for(
     function: Callable[..., Any], call: Call, dialect: DialectName = DEFAULT_DIALECT
 ) -> dict[str, Any]:
     """The keywords that `function` declares. One that takes no `dialect` is taken to follow the one given."""
+    if call.op.takes_sources and len(call.inputs) not in _input_counts(function, call.op.keywords):
+        raise NotImplementedError(f"{call.name} does not take {len(call.inputs)} tensors")
     declared = _declared(function)
     if declared is None:
         return call.keywords
@@ -89,6 +92,14 @@ def keywords_for(
     if missing := sorted(needed - declared):
         raise NotImplementedError(f"{call.name} does not take {', '.join(missing)}")
     return {name: value for name, value in call.keywords.items() if name in declared}
+
+
+def _input_counts(function: Callable[..., Any], keywords: tuple[str, ...]) -> range:
+    """How many positional arguments fit, for a port that names each source instead of taking `*sources`."""
+    parameters = [one for one in inspect.signature(function).parameters.values() if one.name not in keywords]
+    named = [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
+    is_open = any(one.kind is one.VAR_POSITIONAL for one in parameters)
+    return range(sum(one.default is one.empty for one in named), sys.maxsize if is_open else len(named) + 1)
 
 
 @cache

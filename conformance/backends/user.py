@@ -16,6 +16,7 @@ from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.networks import NETWORK
 from conformance.ops import OPS, Call
 
+_ARRAY_LIBRARIES = {"cupy", "jax", "numpy", "scipy", "torch"}
 PLACEHOLDER = "calls conformance.reference, so passing proves nothing"
 
 
@@ -41,7 +42,7 @@ def load_file(path: Path, spec: BackendSpec) -> Backend:
 
 
 def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
-    functions = {name: function for name in OPS if callable(function := getattr(module, name, None))}
+    functions = {name: function for name in OPS if _is_own(function := getattr(module, name, None))}
     functions.pop(NETWORK, None)  # a likely name for a model; that op's function is `run_network`
     whole = getattr(module, "run_network", None)
     if not functions and not callable(whole):
@@ -63,6 +64,12 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     profile = parse_profile(declared.profile)
     remarks = {name: PLACEHOLDER for name, function in functions.items() if _asks_the_reference(function)}
     return Backend(run, ops, declared.version, declared.device, profile, remarks, run_network=run_network)
+
+
+def _is_own(function: object) -> bool:
+    """`from numpy import empty` does not implement the op of that name."""
+    package = (getattr(function, "__module__", None) or "").partition(".")[0]
+    return callable(function) and package not in _ARRAY_LIBRARIES
 
 
 def _asks_the_reference(function: object) -> bool:

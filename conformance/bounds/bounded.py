@@ -36,13 +36,14 @@ class Bounded:
         """Take data or a constant as given; it is uncertain only if the profile cannot store it."""
         source = np.asarray(data)
         value = source.astype(np.float64, copy=False)
-        magnitude = _finite_size(value)
+        size = _finite_size(source if source.dtype == np.float32 else value)
+        magnitude = size.astype(np.float64, copy=False)
         radius = np.broadcast_to(0.0, value.shape)
         storage = profile.storage
         if storage.bits < (SINGLE.bits if source.dtype == np.float32 else 53):
             error = np.where(magnitude > storage.max, np.inf, storage.unit * magnitude + profile.underflow)
             radius = np.where(storage.holds(magnitude), 0.0, error)
-        if profile.flushes and _smallest(magnitude) < storage.min_normal:
+        if profile.flushes and _smallest(size) < storage.min_normal:
             radius = np.where(magnitude < storage.min_normal, magnitude + radius, radius)
         return cls(value, radius, magnitude, profile, grain_of(value))
 
@@ -57,6 +58,11 @@ class Bounded:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.value.shape
+
+    @property
+    def is_exact(self) -> bool:
+        # The radius of given data is one zero, broadcast.
+        return not (self.radius.any() if any(self.radius.strides) else self.radius.flat[:1].any())
 
     def moved(self, move: Callable[[Floats], Floats]) -> "Bounded":
         """Rearrange, repeat or zero-pad the elements, which costs no accuracy."""

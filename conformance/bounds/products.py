@@ -4,26 +4,40 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conformance.arrays import Floats
+from conformance.arrays import Array, Floats
 from conformance.bounds.bounded import Bounded
+from conformance.bounds.profile import SINGLE
+
+_LARGE = 1 << 16
 
 
 def sum_of_products(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bounded, terms: int) -> Bounded:
     """Apply a bilinear `form` that adds up at most `terms` products for each output."""
     a, b = _as_multiplicand(a), _as_multiplicand(b)
     value = form(a.value, b.value)
-    magnitude = form(a.magnitude, b.magnitude)
+    magnitude = _magnitude(form, a, b, terms)
     carried = np.broadcast_to(0.0, value.shape)
-    if a.radius.any():
+    if not a.is_exact:
         carried = carried + _carry(lambda radius, size: form(radius, size), a.radius, b.magnitude + b.radius)
-    if b.radius.any():
+    if not b.is_exact:
         carried = carried + _carry(lambda radius, size: form(size, radius), b.radius, a.magnitude)
     total = Bounded(value, carried, magnitude, a.profile, a.grain * b.grain, terms)
-    return total.rounded(a.profile.accumulator.growth(terms) * (magnitude + carried), roundings=2 * terms)
+    reach = magnitude if a.is_exact and b.is_exact else magnitude + carried
+    return total.rounded(a.profile.accumulator.growth(terms) * reach, roundings=2 * terms)
 
 
 def matmul(a: Bounded, b: Bounded) -> Bounded:
     return sum_of_products(np.matmul, a, b, terms=a.shape[-1])
+
+
+def _magnitude(form: Callable[[Array, Array], Array], a: Bounded, b: Bounded, terms: int) -> Floats:
+    if a.value.size + b.value.size < _LARGE or a.profile.storage.bits > SINGLE.bits:
+        return form(a.magnitude, b.magnitude)
+    # An upper bound will do, so a large product runs in float32 and is raised by its own worst error.
+    rough = form(a.magnitude.astype(np.float32), b.magnitude.astype(np.float32))
+    magnitude = np.multiply(rough, 1 + 2 * SINGLE.growth(terms + 2), dtype=np.float64)
+    magnitude += terms * SINGLE.min_subnormal
+    return magnitude
 
 
 def _carry(form: Callable[[Floats, Floats], Floats], radius: Floats, size: Floats) -> Floats:

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
-from conformance.bounds.profile import BRAIN, DOUBLE, HALF, SINGLE
+from conformance.bounds.profile import BRAIN, DOUBLE, HALF, SINGLE, Format
 
 # Small enough for a chunk's temporaries to stay in cache.
 _CHUNK = 1 << 14
@@ -80,13 +82,13 @@ def measure(actual: Array, expected: Expected) -> Measurement:
 
 def _against(got: Floats, value: Floats, bound: Floats, signed_zero: bool) -> Deviation:
     error = np.abs(got - value)
-    if not math.isfinite(error.sum()):
+    if not math.isfinite(error.max(initial=0)):
         alike = (got == value) | (np.isnan(got) & np.isnan(value))
         error = np.where(alike, 0.0, np.where(np.isnan(error), np.inf, error))
     ratio = np.fmax(error / bound, 0)  # no error on no bound is NaN, and right
     if signed_zero:
         ratio = np.where((value == 0) & (np.signbit(got) != np.signbit(value)), np.inf, ratio)
-    if not math.isfinite(bound.sum()):
+    if not math.isfinite(bound.max(initial=0)):
         ratio = np.where(np.isfinite(bound), ratio, np.nan)
     return Deviation(value, bound, error, ratio)
 
@@ -126,9 +128,14 @@ def _largest_quotient(error: Floats, scale: Floats, largest_error: float) -> flo
     return math.inf if math.isinf(largest_error) else float(np.fmax.reduce(error / scale, initial=0))
 
 
+@cache
+def _format_of(dtype: np.dtype[Any]) -> Format:
+    return _FORMATS[dtype.name]
+
+
 def _spacing(size: Floats, expected: Expected) -> Floats:
     if expected.dtype.kind in "biu":
         return np.ones_like(size)
-    stored = _FORMATS[expected.dtype.name]
+    stored = _format_of(expected.dtype)
     binade = (size.view(np.uint64) & np.uint64(0x7FF << 52)).view(np.float64)  # the power of two below
     return np.maximum(binade, stored.min_normal) * 2.0 ** (1 - stored.bits)

@@ -1,5 +1,6 @@
 """Batch normalisation as darknet's layers do it. Channels are on axis 1."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -42,18 +43,34 @@ def batch_statistics(x: Bounded) -> tuple[Bounded, Bounded]:
     return mean, (channel_sums(centred * centred) / (count - 1)).settled()
 
 
+@dataclass(frozen=True)
+class Normalizer:
+    mean: Bounded
+    deviation: Bounded
+    gain: Bounded
+
+    @classmethod
+    def of(
+        cls, mean: Bounded, variance: Bounded, scales: Bounded | None, dialect: DialectName
+    ) -> "Normalizer":
+        rules = DIALECTS[dialect]
+        deviation = sqrt(variance + rules.epsilon_inside) + rules.epsilon_outside
+        return cls(mean, deviation, (1 if scales is None else scales) / deviation)
+
+    def apply(self, x: Bounded, channels: slice = slice(None)) -> Bounded:
+        centred = x - per_channel(self.mean[channels], x)
+        result = centred * per_channel(self.gain[channels], x)
+        # darknet divides before it scales, and the quotient may overflow where the result would not.
+        limit = x.profile.storage.max * per_channel(self.deviation[channels], x).value / 2
+        if centred.magnitude.max(initial=0) > limit.min():
+            return result.unspecified((centred.magnitude > limit) & (limit > 0))
+        return result
+
+
 def normalize(
     x: Bounded, mean: Bounded, variance: Bounded, scales: Bounded | None, dialect: DialectName
 ) -> Bounded:
-    rules = DIALECTS[dialect]
-    deviation = sqrt(variance + rules.epsilon_inside) + rules.epsilon_outside
-    centred = x - per_channel(mean, x)
-    result = centred * per_channel((1 if scales is None else scales) / deviation, x)
-    # darknet divides before it scales, and the quotient may overflow where the result would not.
-    limit = x.profile.storage.max * per_channel(deviation, x).value / 2
-    if centred.magnitude.max(initial=0) > limit.min():
-        return result.unspecified((centred.magnitude > limit) & (limit > 0))
-    return result
+    return Normalizer.of(mean, variance, scales, dialect).apply(x)
 
 
 def normalize_backward(x: Bounded, delta: Bounded, mean: Bounded, variance: Bounded) -> Bounded:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
+from conformance.bounds.blocks import by_channel_blocks
 from conformance.dialects import DialectName
 from conformance.ops.activations import ActivationName, activate, back_through
 from conformance.ops.batch_statistics import (
+    Normalizer,
     batch_statistics,
     channel_sums,
     normalize,
@@ -43,13 +45,19 @@ class Finish:
 
     def forward(self, sums: Bounded, train: bool = False) -> Bounded | OneOf:
         """Normalise by the rolling statistics, or under `train` by the batch's own."""
-        y = sums
+        normalizer = None
         if self.scales is not None and train:
-            y = y.settled()
-            y = normalize(y, *batch_statistics(y), self.scales, self.dialect)
+            sums = sums.settled()
+            normalizer = Normalizer.of(*batch_statistics(sums), self.scales, self.dialect)
         elif self.rolling_mean is not None and self.rolling_variance is not None:
-            y = normalize(y, self.rolling_mean, self.rolling_variance, self.scales, self.dialect)
-        return activate(y + per_channel(self.biases, y), self.activation)
+            normalizer = Normalizer.of(self.rolling_mean, self.rolling_variance, self.scales, self.dialect)
+
+        def finish(channels: slice) -> Bounded:
+            y = normalizer.apply(sums[:, channels], channels) if normalizer else sums[:, channels]
+            return activate(y + per_channel(self.biases[channels], y), self.activation)
+
+        mixes_channels = self.activation.startswith("normalize_channels")
+        return finish(slice(None)) if mixes_channels else by_channel_blocks(finish, sums.shape)
 
     def backward(self, sums: Bounded, delta: Bounded) -> Deltas:
         """A training step, so batch norm takes the batch's statistics."""

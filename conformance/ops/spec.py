@@ -93,6 +93,11 @@ class Op:
     def returns(self) -> str:
         return ", ".join(self.outputs or ["each layer's output"])
 
+    @cached_property
+    def takes_sources(self) -> bool:
+        """Whether the number of its inputs varies."""
+        return any(spec.kind is spec.VAR_POSITIONAL for spec in self.parameters.values())
+
     def takes_bounded(self, parameter: str) -> bool:
         return self.parameters[parameter].annotation in (Bounded, Bounded | None)
 

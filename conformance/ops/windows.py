@@ -42,7 +42,7 @@ class Windows:
 
     def unfold(self, array: Floats, fill: float = 0.0) -> Floats:
         """A view [..., window row, window column, output row, output column]."""
-        canvas = np.full(array.shape[:-2] + self._canvas, fill)
+        canvas = np.full(array.shape[:-2] + self._canvas, fill, np.result_type(array, fill))
         canvas[self._image] = array
         down, across = self.strides
         rows, columns = self.counts

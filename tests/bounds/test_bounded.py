@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.bounds import FLOAT32, Bounded
+from conformance.bounds.blocks import by_channel_blocks
 from conformance.bounds.functions import exp, sqrt
 from conformance.bounds.pieces import difference, jump
+from conformance.bounds.products import matmul
 from conformance.bounds.profile import parse_profile
 
 floats = st.floats(-(2.0**40), 2.0**40, width=32).map(np.float32)
@@ -69,3 +71,17 @@ def test_a_jump_has_two_sides_only_where_rounding_can_cross_it():
     assert len(jump(difference(lift(0.1), lift(0.1)), 0, 1.0, -1.0).options) == 1
     sides = jump(lift(10) * 0.1 - 1, 0, 1.0, -1.0).options
     assert sorted(side.value.item() for side in sides) == [-1, 1]
+
+
+def test_a_large_product_s_float32_magnitude_is_an_upper_bound_and_a_close_one():
+    a, b = np.random.default_rng(0).standard_normal((2, 300, 300)).astype(np.float32)
+    exact = np.abs(a).astype(np.float64) @ np.abs(b)
+    ratio = matmul(Bounded.of(a, FLOAT32), Bounded.of(b, FLOAT32)).magnitude / exact
+    assert 1 <= ratio.min() <= ratio.max() < 1.0001
+
+
+def test_blocks_of_channels_give_what_the_whole_gives():
+    x = Bounded.of(np.random.default_rng(0).standard_normal((2, 7, 90, 90)).astype(np.float32), FLOAT32)
+    whole, blocked = x * 0.3 + 1, by_channel_blocks(lambda channels: x[:, channels] * 0.3 + 1, x.shape)
+    assert np.array_equal(whole.value, blocked.value)
+    assert np.array_equal(whole.radius, blocked.radius)

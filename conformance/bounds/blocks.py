@@ -1,0 +1,26 @@
+"""Elementwise formulas over large tensors, a few channels at a time so that the temporaries stay in cache."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.bounds.bounded import Bounded
+
+_BLOCK_ELEMENTS = 1 << 15
+
+
+def by_channel_blocks(formula: Callable[[slice], Bounded], shape: tuple[int, ...]) -> Bounded:
+    """`formula` gives the result, of `shape`, for a slice of axis 1."""
+    channels = shape[1]
+    step = max(_BLOCK_ELEMENTS * channels // max(int(np.prod(shape)), 1), 1)
+    if step >= channels:
+        return formula(slice(None))
+    value, radius, magnitude = np.empty(shape), np.empty(shape), np.empty(shape)
+    grain, terms = np.inf, 1
+    for start in range(0, channels, step):
+        block = slice(start, start + step)
+        part = formula(block)
+        value[:, block], radius[:, block], magnitude[:, block] = part.value, part.radius, part.magnitude
+        grain, terms = min(grain, part.grain), max(terms, part.terms)
+    return replace(part, value=value, radius=radius, magnitude=magnitude, grain=grain, terms=terms)
