@@ -17,6 +17,7 @@ from conformance.networks import NETWORK
 from conformance.ops import OPS, Call
 
 _ARRAY_LIBRARIES = {"cupy", "jax", "numpy", "scipy", "torch"}
+FILE_MODULE = "conformance_user_backend"
 PLACEHOLDER = "calls conformance.reference, so passing proves nothing"
 
 
@@ -33,7 +34,7 @@ def load_file(path: Path, spec: BackendSpec) -> Backend:
     if not path.is_file():
         raise Unavailable("there is no such file")
     # Under a name of its own, so that a file called torch.py hides nothing; its neighbours stay importable.
-    module_spec = importlib.util.spec_from_file_location("conformance_user_backend", path)
+    module_spec = importlib.util.spec_from_file_location(FILE_MODULE, path)
     assert module_spec and module_spec.loader
     sys.path.append(str(path.resolve().parent))
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)

@@ -56,6 +56,11 @@ def largest(x: Bounded, axis: int | tuple[int, ...], *, keepdims: bool = False) 
     if x.radius.any():
         contends = value + x.radius >= (value - x.radius).max(axis=axis, keepdims=True)
         radius = np.where(contends | np.isinf(x.radius), x.radius, 0.0).max(axis=axis, keepdims=True)
+    if x.profile.flushes:
+        # Subnormals compare as zeros, so any of them may be passed on as the largest, unflushed.
+        smallest = x.profile.storage.min_normal
+        lowest = np.where(np.abs(value) < smallest, value, top).min(axis=axis, keepdims=True)
+        radius = np.maximum(radius, np.where(np.abs(top) < smallest, top - lowest, 0.0))
     if not keepdims:
         top, radius = top.squeeze(axis), radius.squeeze(axis)
     return replace(x.like(top, radius), grain=x.grain)

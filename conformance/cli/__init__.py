@@ -15,6 +15,7 @@ from conformance.cli.listing import list_
 from conformance.cli.model import model
 from conformance.cli.record import record
 from conformance.cli.run import run
+from conformance.cli.shrink import shrink
 from conformance.cli.sweep import sweep
 from conformance.cli.weights import weights
 from conformance.errors import InputError
@@ -26,6 +27,7 @@ for _command in (
     model,
     weights,
     sweep,
+    shrink,
     export,
     check,
     init,

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from conformance.cli import options
+
+
+def shrink(
+    case: Annotated[str, Argument(help="The id of a case that the backend fails.")],
+    backend: Annotated[str, Option("--backend", "-b", help="A built-in name or a Python file.")],
+    out: Annotated[
+        Path | None, Option(help="The file for the script.  [default: standard output]", dir_okay=False)
+    ] = None,
+    budget: Annotated[int, Option(min=0, help="The most runs of the backend to spend.")] = 500,
+    seed: Annotated[int | None, Option(help="The seed of the run in which it failed.")] = None,
+    cases: Annotated[
+        list[Path] | None, Option(help="A further suite, or a folder of them.", exists=True)
+    ] = None,
+    profile: options.Profile = None,
+    dialect: options.Dialect = None,
+    library: options.Library = None,
+    timeout: Annotated[float, Option(min=0.1, help="Seconds that the backend may take for one run.")] = 30,
+) -> int:
+    """Reduce a failure to a script of a few lines that shows it with the runtime alone."""
+    import sys
+
+    from conformance.backends.base import BackendSpec
+    from conformance.backends.workers import WorkerSettings
+    from conformance.bounds.profile import parse_profile
+    from conformance.errors import InputError
+    from conformance.files import write_atomically
+    from conformance.report.shrink_summary import shrink_summary
+    from conformance.shrink.run import find_case, shrink_case
+
+    if out and out.resolve() == Path(backend).resolve():
+        raise InputError(f"--out would overwrite the backend, {backend}")
+    spec = BackendSpec(backend, library, dialect, parse_profile(profile) if profile else None)
+    found = find_case(case, cases or [], seed)
+    shrunk = shrink_case(found, spec, budget, WorkerSettings(timeout=timeout))
+    if not shrunk:
+        print(f"{spec.name} passes {found.id}, so there is nothing to shrink")
+        return 0
+    if out:
+        write_atomically(out, shrunk.script.text)
+    else:
+        print(shrunk.script.text, end="")
+    print(shrink_summary(shrunk, out), file=sys.stdout if out else sys.stderr)
+    return 1

@@ -1,0 +1,30 @@
+"""What `conformance shrink` says beside its script."""
+
+from pathlib import Path
+
+from conformance.shrink.failure import Failure
+from conformance.shrink.order import complexity
+from conformance.shrink.run import Shrunk
+from conformance.shrink.tensors import numbers
+
+
+def shrink_summary(shrunk: Shrunk, out: Path | None) -> str:
+    spent = "" if shrunk.is_finished else "; the budget ran out, so a larger --budget may get further"
+    script = str(out) if out else "the script"
+    lines = [f"shrunk from {_size(shrunk.original)} to {_size(shrunk.smallest)} in {shrunk.runs} runs{spent}"]
+    if shrunk.shown:
+        lines.append(f"{script} shows it: {ascii(shrunk.shown)[1:-1]}")
+    else:
+        lines.append(
+            f"{script} did not show it when run alone: the failure may depend on chance or on memory"
+        )
+    if not shrunk.script.stands_alone:
+        lines.append("it imports conformance, without which this backend cannot be driven to the failure")
+    return "\n".join(lines)
+
+
+def _size(failure: Failure) -> str:
+    layers = complexity(failure.call).layers
+    values = sum(tensor.size for tensor in (numbers(failure.call) or failure.call.tensors).values())
+    counts = (("layer", layers), ("value", values)) if layers else (("value", values),)
+    return " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts)

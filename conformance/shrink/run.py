@@ -1,0 +1,93 @@
+"""`conformance shrink`: from a case's id to a script."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from conformance.backends.base import BackendSpec, Unavailable
+from conformance.backends.execution import LOAD_TIMEOUT, BackendPool, Outcome, describe, loaded
+from conformance.backends.workers import WorkerLost, WorkerSettings, workers
+from conformance.errors import InputError
+from conformance.generate.case import Case
+from conformance.generate.selection import select
+from conformance.generate.suite import load_cases
+from conformance.networks import NETWORK
+from conformance.ops import Call
+from conformance.shrink.confirm import confirm
+from conformance.shrink.failure import Failure, find_failure
+from conformance.shrink.networks import as_single_layer, shrink_network
+from conformance.shrink.scripts import Script, scripts_for
+from conformance.shrink.search import BudgetSpent, Search
+from conformance.shrink.settings import shrink_settings
+from conformance.shrink.values import flatten_large, shrink_points, shrink_values
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    original: Failure
+    smallest: Failure
+    runs: int
+    is_finished: bool  # or else the budget ran out
+    script: Script
+    shown: str | None  # what the script said when it was run; None if it did not show the failure
+
+
+def find_case(name: str, suites: list[Path], seed: int | None) -> Case:
+    try:
+        first, *others = select(load_cases(suites, seed=seed), name)
+    except InputError as error:
+        raise InputError(str(error).replace("-k ", "", 1)) from error
+    if others:
+        raise InputError(f"{name!r} matches {len(others) + 1} cases; give one whole id, such as {first.id}")
+    return first
+
+
+def shrink_case(case: Case, spec: BackendSpec, budget: int, settings: WorkerSettings) -> Shrunk | None:
+    """None if the backend passes the case."""
+    with workers(replace(settings, jobs=1)) as pool:
+        try:
+            backend = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
+            loads_files = pool.result(pool.submit(_loads_files, spec, timeout=LOAD_TIMEOUT))
+        except (Unavailable, WorkerLost) as error:
+            raise InputError(f"cannot load the backend {spec.name}: {error}") from error
+        if case.op not in backend.ops:
+            raise InputError(f"{spec.name} has no {case.op}")
+
+        def run(call: Call) -> Outcome:
+            return BackendPool(pool, spec, settings.timeout).run(partial(replace, call))
+
+        call = case.call()
+        outcome = run(call)
+        if outcome.status == "skip":
+            raise InputError(f"{spec.name} skips {case.id}: {outcome.reason}")
+        if not (original := find_failure(call, outcome, backend.profile)):
+            return None
+        search = Search(run, backend.profile, original, budget)
+        is_finished = reduce(search, case, loads_files=loads_files)
+        title = f"{spec.name} {backend.version}".strip() + f": {search.best}. Shrunk from {case.id}."
+        scripts = pool.result(pool.submit(scripts_for, spec, search.best, title, timeout=LOAD_TIMEOUT))
+    for script in scripts:
+        if shown := confirm(script.text, search.best, settings.timeout):
+            return Shrunk(original, search.best, search.runs, is_finished, script, shown)
+    return Shrunk(original, search.best, search.runs, is_finished, scripts[0], None)
+
+
+def reduce(search: Search, case: Case, *, loads_files: bool) -> bool:
+    """Whether it came to an end within the budget."""
+    with suppress(BudgetSpent):
+        flatten_large(search)
+        if case.op != NETWORK:
+            shrink_settings(search, case)
+        else:
+            shrink_network(search)
+            if not loads_files:
+                search.accepts_any(as_single_layer(search.best.call))
+        shrink_points(search)
+        shrink_values(search)
+        return True
+    return False
+
+
+def _loads_files(spec: BackendSpec) -> bool:
+    return loaded(spec).run_network is not None
