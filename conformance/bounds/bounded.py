@@ -101,6 +101,8 @@ class Bounded:
         # Either side's addends may now come first, and pass through all the other's roundings.
         growth = self.profile.accumulator.growth
         rounding = growth(other.terms) * reach + growth(self.terms) * other_reach
+        if self._has_exact_sums or other._has_exact_sums:
+            rounding = rounding + self._waived() + other._waived()
         total = Bounded(
             self.value + other.value,
             self.radius + other.radius,
@@ -142,6 +144,8 @@ class Bounded:
             )
         else:
             rounding = self.profile.accumulator.unit * reach
+            if self._has_exact_sums or other._has_exact_sums:
+                rounding = rounding + self._waived() * other.magnitude + other._waived() * self.magnitude
         return product.rounded(rounding, roundings=product.terms)
 
     __rmul__ = __mul__
@@ -168,6 +172,16 @@ class Bounded:
         total = replace(self.moved(add_up), terms=self.terms * max(addends, 1))
         growth = self.profile.accumulator.growth(total.terms - self.terms)
         return total.rounded(growth * (total.magnitude + total.radius), roundings=total.terms)
+
+    @property
+    def _has_exact_sums(self) -> bool:
+        return self.terms > 1 and _smallest(self.radius) == 0
+
+    def _waived(self) -> Floats:
+        """What exact sums were not charged. An inexact addend or factor, taken in first, makes it due."""
+        return np.where(
+            self.radius == 0, self.profile.accumulator.growth(self.terms - 1) * self.magnitude, 0.0
+        )
 
     def may_cross(self, threshold: ArrayLike) -> Mask:
         """Where rounding could put the element on either side of `threshold`."""

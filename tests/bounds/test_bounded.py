@@ -1,7 +1,7 @@
 """The bound holds for float32 arithmetic in any grouping, and is zero only where that is proved."""
 
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from conformance.bounds import FLOAT32, Bounded
@@ -32,6 +32,7 @@ def test_a_sum_and_a_later_addend_hold_in_any_order(terms, last, random):
 
 
 @given(numbers, numbers, numbers)
+@example(np.float32(59358.25), np.float32(-110089.25), np.float32(7419.75))
 def test_a_factor_may_be_distributed(a, b, factor):
     bounded = (lift(a) - lift(b)) * lift(factor)
     assert holds(bounded, (a - b) * factor)
@@ -55,6 +56,12 @@ def test_a_sum_is_exact_only_while_every_order_is():
     assert lift(2**24, 1, -(2**24)).sum().radius > 0
     assert (lift(3) * 0.25).radius == 0
     assert (lift(10) * 0.3).radius > 0
+
+
+def test_an_exact_sum_is_not_exact_once_a_factor_or_an_addend_may_come_first():
+    ones, tenth = np.ones(3000, np.float32), np.float32(0.1)
+    assert holds(lift(*ones).sum() * lift(tenth), np.cumsum(ones * tenth)[-1])
+    assert holds(lift(*ones).sum() + lift(tenth), np.cumsum(np.append(tenth, ones))[-1])
 
 
 def test_overflow_in_some_order_is_unspecified_but_given_infinities_are_exact():
