@@ -101,8 +101,6 @@ def _by_layers(backend: Backend, call: Call) -> Outputs:
     def step(layer: Layer, inputs: list[Array]) -> Array:
         shape = (len(x), *layer.result_shape)
         layer_call = call_for(network, layer, inputs, tensors[layer.index])
-        if layer_call is None:
-            return np.zeros(shape, np.float32)
         output = np.array(next(iter(layer_call.named(backend.run(layer_call)).values())), order="C")
         if output.size != math.prod(shape):
             raise ValueError(f"layer {layer.index} {misfit(output.shape, shape)}")

@@ -143,8 +143,6 @@ def _attempt_layer(
 ) -> Outcome:
     shape = (len(inputs[0]), *layer.result_shape)
     call = call_for(network, layer, inputs, parameters)
-    if call is None:
-        return Outcome("ran", {"output": np.zeros(shape, np.float32)})
     if layer.type not in backend.ops:
         return Outcome("skip", reason=f"it has no function {layer.type}")
     outcome = attempt(backend, spec, call)

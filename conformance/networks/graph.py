@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -66,15 +65,11 @@ def walk(
                 del values[index]
 
 
-def call_for(
-    network: Network, layer: Layer, inputs: Sequence[Any], parameters: Mapping[str, Array]
-) -> Call | None:
-    """None for a cost layer without truth, which does not run and leaves zeros."""
+def call_for(network: Network, layer: Layer, inputs: Sequence[Any], parameters: Mapping[str, Array]) -> Call:
     if layer.type == "cost":
-        if len(inputs) == 1:
-            return None
-        x, truth = (tensor.reshape(tensor.shape[0], -1, 1, 1) for tensor in inputs)
-        return Call("cost", (x,), {"truth": truth, **layer.options}, network.dialect)
+        x, *truths = (tensor.reshape(tensor.shape[0], -1, 1, 1) for tensor in inputs)
+        truth = {"truth": truths[0]} if truths else {}
+        return Call("cost", (x,), {**truth, **layer.options}, network.dialect)
     tensors = {name.replace(".", "_"): tensor for name, tensor in parameters.items()}
     positional = [tensors.pop(name) for name in OPS[layer.type].inputs if name in tensors]
     return Call(layer.type, (*inputs, *positional), {**tensors, **layer.options}, network.dialect)
@@ -94,10 +89,7 @@ def expect_layer(
     if call and own is not None:
         return call.expect(profile, {"output": own})["output"]
     with np.errstate(all="ignore"):
-        if call is None:
-            result = Bounded.of(np.zeros(shape, np.float32), profile)
-        else:
-            result = next(iter(call.evaluate(profile).values()))
+        result = next(iter(call.evaluate(profile).values()))
     expected = Expected.of(result, np.dtype(np.float32))
     return expected if expected.value.shape == shape else expected.moved(lambda array: array.reshape(shape))
 
@@ -107,7 +99,7 @@ def carried(expected: Expected, profile: Profile) -> Bounded:
     unit = Bounded.of(0.0, profile)
     with np.errstate(all="ignore"):
         sides = ((expected.value, expected.bound), *expected.alternatives)
-        return replace(OneOf(tuple(unit.like(value, bound) for value, bound in sides)).hull(), terms=1)
+        return OneOf(tuple(unit.like(value, bound) for value, bound in sides)).hull()
 
 
 def reference_outputs(network: Network, weights: Weights, x: Array) -> Iterator[tuple[Layer, Array]]:
