@@ -8,6 +8,7 @@ import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds.bounded import Bounded
+from conformance.bounds.profile import FLOAT32, Profile
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Expected:
     signed_zero: bool = False  # whether −0 and +0 differ
     disputed: Mask | None = None  # defined by upstream, but other runtimes differ on purpose
     locations: Floats | None = None  # each element's (x, y) in a frame from −1 to 1, to plot failures
+    profile: Profile = FLOAT32  # what the grade holds the output to
 
     @classmethod
     def of(cls, result: "Bounded | OneOf | Expected", dtype: np.dtype[Any]) -> "Expected":
@@ -56,7 +58,15 @@ class Expected:
             return result
         first, *others = result.options if isinstance(result, OneOf) else (result,)
         alternatives = tuple((other.value, other.radius) for other in others)
-        return cls(first.value, first.radius, dtype, alternatives, first.magnitude, first.terms)
+        return cls(
+            first.value,
+            first.radius,
+            dtype,
+            alternatives,
+            first.magnitude,
+            first.terms,
+            profile=first.profile,
+        )
 
     @classmethod
     def exactly(cls, array: Array) -> "Expected":
@@ -76,6 +86,7 @@ class Expected:
             self.terms,
             self.signed_zero,
             None if self.disputed is None else move(self.disputed),
+            profile=self.profile,
         )
 
     def rounded(self) -> Array:

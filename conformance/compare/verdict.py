@@ -8,7 +8,7 @@ import numpy as np
 from conformance.arrays import Array, Mask, Outputs
 from conformance.bounds import Expected
 from conformance.compare.evidence import gather_evidence
-from conformance.compare.grade import grade
+from conformance.compare.grade import grade, grade_failure
 from conformance.compare.measure import measure, mismatch, wrong_elements
 from conformance.compare.results import REFERENCE, Row, Status
 from conformance.compare.vacuity import vacuity
@@ -33,7 +33,9 @@ def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
         return heading.row("error", f"`{heading.output}` {problem}")
     found = measure(actual, expected)
     if found.wrong:
-        return Row(**vars(heading), status="fail", **vars(found), evidence=gather_evidence(actual, expected))
+        graded = grade_failure(actual, expected, is_convolution="convolutional" in heading.op)
+        evidence = gather_evidence(actual, expected)
+        return Row(**vars(heading), status="fail", **vars(found), **vars(graded), evidence=evidence)
     if found.unspecified == found.elements > 0:
         return Row(
             **vars(heading), status="unspecified", elements=found.elements, unspecified=found.unspecified

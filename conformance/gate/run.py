@@ -95,7 +95,10 @@ def conclude(
     rows = [row for judgement in judgements.values() for row in judgement.rows]
     _require_comparisons(rows)
     if plan.strict:
-        rows = [replace(row, status="fail", diagnosis=row.warning) if row.warning else row for row in rows]
+        rows = [
+            replace(row, status="fail", diagnosis=row.warning) if row.warning and not row.wrong else row
+            for row in rows
+        ]
     participants = [Participant(one.name, one.version, one.device, one.profile.name) for one in backends]
     goldens = dict.fromkeys(one for judgement in judgements.values() for one in judgement.goldens.values())
     versions = {

@@ -159,6 +159,6 @@ def _with_cause(row: Row, cause: str) -> Row:
 
 
 def _finished(row: Row, plan: ModelPlan) -> Row:
-    if plan.strict and row.warning:
+    if plan.strict and row.warning and not row.wrong:
         row = replace(row, status="fail", diagnosis=row.warning)
     return replace(row, rerun=plan.command()) if row.status in ("fail", "error") else row

@@ -23,7 +23,7 @@ _BELONGS: Mapping[Kind, Callable[[Row], bool]] = {
     "fail": lambda row: row.status == "fail",
     "error": lambda row: row.status == "error",
     "known": lambda row: row.status == "known",
-    "precision": lambda row: bool(row.warning),
+    "precision": lambda row: bool(row.warning) and row.status != "known",
     "vacuous": is_mostly_vacuous,
     "unspecified": lambda row: (row.status == "unspecified" and not row.vacuous) or row.unspecified > 0,
     "skip": lambda row: row.status == "skip",

@@ -41,7 +41,8 @@ def Gaussian_yolo_boxes(
     squashed = raw.sigmoid()
     size = raw[..., [4, 6]].exp() * _sizes(anchors)[list(mask)]
     shift = {"center": 0, "left_top": 0.5, "right_bottom": -0.5}[yolo_point]
-    boxes = _in_image(_centers(squashed[..., [0, 2]], scale_x_y, **view) + shift * size, size, **view)
+    center = _centers(squashed[..., [0, 2]], scale_x_y, **view)
+    boxes = _in_image(center + shift * size if shift else center, size, **view)
     certainty = (1 - squashed[..., 1:8:2]).mean(-1, keepdim=True)
     return boxes, *_above(squashed[..., 8], certainty * squashed[..., 8:9] * squashed[..., 9:], thresh)
 

@@ -6,7 +6,7 @@ const SECTIONS = {
   disputed: ["Failures only at disputed points",
     "Upstream defines these points, but other runtimes treat them otherwise. They count as failures."],
   known: ["Known discrepancies", "Each has a recorded reason, and does not fail the run."],
-  precision: ["Precision warnings", "These fail the run only under --strict."],
+  precision: ["Precision warnings", "Those within their bound fail the run only under --strict."],
   vacuous: ["Vacuous bounds",
     "Zero would pass for most of these elements. Where it would for all, the result counts as unspecified."],
   unspecified: ["Unspecified elements", "No value is defined for these elements, so they neither pass nor fail."],
