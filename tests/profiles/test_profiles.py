@@ -9,7 +9,7 @@ import torch
 from profiles.emulations import EMULATIONS, TORCH, emulate, rows_under
 
 from conformance.bounds.profile import parse_profile
-from conformance.bounds.transforms import winograd_matrices
+from conformance.bounds.transforms import winograd_gains, winograd_matrices
 from conformance.generate.selection import select
 from conformance.generate.suite import load_cases
 from conformance.ops import Call
@@ -85,7 +85,7 @@ def test_float32_finds_it_out_and_names_its_profile(name, case_id, status, advis
 
 
 def test_sums_kept_in_float16_fail_where_float32_sums_are_declared():
-    assert only_row("float16-sums", "float16", LONG_SUM.replace("normal", "positive")).status == "fail"
+    assert only_row("float16-sums", "float16", LONG_SUM.replace("normal", "constant")).status == "fail"
 
 
 @pytest.mark.parametrize(
@@ -135,3 +135,7 @@ def test_nan_may_spread_over_every_tile_that_can_hold_it(profile, side):
     x = np.ones((1, 1, 21, 21), np.float32)
     x[..., 10, 10] = np.nan
     assert np.isinf(convolution_bound(profile, x, padding=1)).sum() == side**2
+
+
+def test_a_larger_winograd_tile_covers_the_smaller_ones():
+    assert (np.diff([winograd_gains(tile) for tile in (2, 4, 6)], axis=0) > 0).all()
