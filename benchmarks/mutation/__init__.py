@@ -1,0 +1,1 @@
+"""Mutation testing of the gate's cases. See docs/mutation.md."""

@@ -1,0 +1,55 @@
+"""The correct implementations that are mutated. None shares arithmetic with the reference."""
+
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
+
+from benchmarks.mutation.kernel_faults import KernelFaults
+from benchmarks.mutation.sources import SourceMutants, Subject
+from benchmarks.mutation.trial import SPEC
+from conformance.backends.base import Backend, BackendSpec
+from conformance.backends.user import from_module
+from conformance.ops import OPS
+
+
+def _torch() -> Backend:
+    import_module("torch").set_num_threads(1)  # a pool of threads does not outlive a fork
+    return import_module("conformance.backends.torch").load(BackendSpec("torch"))
+
+
+def _torch_layers() -> Backend:
+    """Without the ops that are one call of the library, which have subjects of their own."""
+    backend = _torch()
+    return replace(backend, ops=frozenset(op for op in backend.ops if OPS[op].source != "pytorch"))
+
+
+def _grid_sample() -> Backend:
+    port = import_module("tests.ports.grid_sample_variants").Port()
+    functions = SimpleNamespace(grid_sample=port.grid_sample, grid_sample_backward=port.grid_sample_backward)
+    return from_module(functions, SPEC)
+
+
+def _layers() -> Backend:
+    layers = import_module("tests.ports.plain_layers")
+    functions = SimpleNamespace(maxpool=layers.maxpool, convolutional=layers.convolution(layers.backwards))
+    return from_module(functions, SPEC)
+
+
+def _casts() -> Backend:
+    return from_module(import_module("benchmarks.mutation.bit_casts"), SPEC)
+
+
+# Each makes its mutants from the cases.
+SUBJECTS = {
+    "torch": partial(
+        SourceMutants,
+        Subject("conformance.backends.torch.", _torch_layers, left_out=("casts", "grid_sample")),
+    ),
+    "grid_sample": partial(
+        SourceMutants, Subject("tests.ports.grid_sample_variants", _grid_sample, shares_file=True)
+    ),
+    "layers": partial(SourceMutants, Subject("tests.ports.plain_layers", _layers, shares_file=True)),
+    "casts": partial(SourceMutants, Subject("benchmarks.mutation.bit_casts", _casts)),
+    "kernels": lambda cases: KernelFaults(_torch(), cases),
+}

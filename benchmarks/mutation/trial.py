@@ -1,0 +1,70 @@
+"""Running a backend on cases whose expectations are computed once, and saying how it fails."""
+
+import signal
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from conformance.backends.base import Backend, BackendSpec
+from conformance.backends.execution import Outcome, attempt
+from conformance.compare.verdict import Heading, verdicts
+from conformance.generate.case import Case
+
+Fate = Literal["wrong", "raised", "survived"]
+CPU_SECONDS = 2  # for one case; the signal ends the process
+SPEC = BackendSpec("mutant")
+
+
+class Probe:
+    """A case, with what the unchanged backend made of it."""
+
+    def __init__(self, case: Case, backend: Backend) -> None:
+        self.case, self.call = case, case.call()
+        start = time.process_time()
+        self.original = attempt(backend, SPEC, self.call)
+        self.cost = time.process_time() - start
+        self.kills = 0
+
+    @cached_property
+    def expected(self):
+        return self.call.expect()
+
+    @cached_property
+    def is_fair(self) -> bool:
+        """A case that the unchanged code fails would catch every mutant."""
+        return self.fate(self.original) == "survived"
+
+    def fate(self, outcome: Outcome) -> Fate:
+        """The gate's verdict. A skip fails nothing; a wrong shape or type is as loud as an exception."""
+        if outcome.status != "ran":
+            return "raised" if outcome.status == "error" else "survived"
+        expected = self.call.expect(own=outcome.outputs) if self.call.op.expect_given else self.expected
+        rows = verdicts(Heading(self.case.id, self.case.op, SPEC.name), outcome.outputs, expected)
+        statuses = {row.status for row in rows.values()}
+        return "raised" if "error" in statuses else "wrong" if "fail" in statuses else "survived"
+
+
+@dataclass(frozen=True)
+class Result:
+    fate: Fate
+    case: str = ""
+
+
+def first_failure(backend: Backend, probes: Iterable[Probe]) -> Result:
+    """Try the cheapest and most lethal cases first."""
+    for probe in sorted(probes, key=lambda probe: probe.cost / (1 + probe.kills) ** 2):
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        outcome = attempt(backend, SPEC, probe.call)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        if _bits(outcome) == _bits(probe.original):
+            continue
+        if (fate := probe.fate(outcome)) != "survived" and probe.is_fair:
+            probe.kills += 1
+            return Result(fate, probe.case.id)
+    return Result("survived")
+
+
+def _bits(outcome: Outcome) -> list[tuple]:
+    return [(name, array.dtype, array.shape, array.tobytes()) for name, array in outcome.outputs.items()]
