@@ -1,6 +1,7 @@
 """`conformance init`: a backend file that runs from the start, for its owner to fill in op by op."""
 
 import inspect
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,9 +37,10 @@ def _function(op: Op) -> str:
     inputs = [str(op.parameters[name].replace(annotation=inspect.Parameter.empty)) for name in op.inputs]
     star = ["*"] if op.keywords and not any(name.startswith("*") for name in inputs) else []
     arguments = [f'"{op.name}"', *inputs, *(f"{name}={name}" for name in op.keywords)]
+    notes = f"\n\n{inspect.getdoc(op.reference)}\n" if op.reference.__doc__ else ""
     return (
         _wrapped(f"def {op.name}(", [*inputs, *star, *op.keywords], "):", indent="")
-        + f'    """{op.summary}\n\n    Returns: {op.returns}.\n    """\n'
+        + textwrap.indent(f'"""Returns {op.returns}.{notes}"""\n', "    ")
         + _wrapped("return conformance.reference(", arguments, ")", indent="    ")
     )
 

@@ -84,14 +84,8 @@ class Op:
         return f"{self.name}{inspect.Signature(list(plain))}"
 
     @property
-    def summary(self) -> str:
-        """The first paragraph of the reference's docstring, or else of its module's."""
-        text = inspect.getdoc(self.reference) or inspect.getdoc(inspect.getmodule(self.reference)) or ""
-        return " ".join(text.split("\n\n")[0].split())
-
-    @property
     def returns(self) -> str:
-        return ", ".join(self.outputs or ["each layer's output"])
+        return ", ".join(self.outputs or ["a sequence of arrays"])
 
     @cached_property
     def takes_sources(self) -> bool:

@@ -12,7 +12,6 @@ def op_lines(cases: Sequence[Case]) -> Iterator[str]:
     for name, count in sorted(Counter(case.op for case in cases).items()):
         op = OPS[name]
         yield op.signature
-        yield f"    {op.summary}"
         yield f"    returns {op.returns}; {count} cases"
 
 
@@ -26,8 +25,5 @@ def backend_lines() -> Iterator[str]:
 
 def op_table() -> str:
     """docs/ops.md's table."""
-    rows = (
-        f"| `{op.signature}` | {op.returns} | {op.source or 'none'} | {op.summary} |"
-        for _, op in sorted(OPS.items())
-    )
-    return "\n".join(["| op | returns | goldens | what it is |", "|---|---|---|---|", *rows])
+    rows = (f"| `{op.signature}` | {op.returns} | {op.source or 'none'} |" for _, op in sorted(OPS.items()))
+    return "\n".join(["| op | returns | goldens |", "|---|---|---|", *rows])
