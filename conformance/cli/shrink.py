@@ -12,6 +12,9 @@ def shrink(
     out: Annotated[
         Path | None, Option(help="The file for the script.  [default: standard output]", dir_okay=False)
     ] = None,
+    output: Annotated[
+        str | None, Option(help="The output, or a network's layer, to keep failing.  [default: the first]")
+    ] = None,
     budget: Annotated[int, Option(min=0, help="The most runs of the backend to spend.")] = 500,
     seed: Annotated[int | None, Option(help="The seed of the run in which it failed.")] = None,
     cases: Annotated[
@@ -37,9 +40,10 @@ def shrink(
         raise InputError(f"--out would overwrite the backend, {backend}")
     spec = BackendSpec(backend, library, dialect, parse_profile(profile) if profile else None)
     found = find_case(case, cases or [], seed)
-    shrunk = shrink_case(found, spec, budget, WorkerSettings(timeout=timeout))
+    shrunk = shrink_case(found, spec, budget, WorkerSettings(timeout=timeout), output)
     if not shrunk:
-        print(f"{spec.name} passes {found.id}, so there is nothing to shrink")
+        part = f"output {output} of " if output else ""
+        print(f"{spec.name} passes {part}{found.id}, so there is nothing to shrink")
         return 0
     if out:
         write_atomically(out, shrunk.script.text)

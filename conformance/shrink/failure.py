@@ -1,7 +1,7 @@
 """How a call fails, and what makes two failures the same kind."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -43,26 +43,26 @@ class Failure:
         return f"{self.kind.place} gives {got:.9g} for {right:.9g}"
 
 
-def find_failure(call: Call, outcome: Outcome, profile: Profile, like: Kind | None = None) -> Failure | None:
-    """The failure of the first output that has one. Of its wrong values, the worst that is `like` this."""
+def failures(call: Call, outcome: Outcome, profile: Profile) -> Iterator[Failure]:
+    """One for each kind of failure of each output, in the outputs' order."""
     if outcome.status == "skip":
-        return None
+        return
     if outcome.status == "error":
         cause = re.split(r"[:;(]", outcome.reason)[0].strip()
-        return Failure(Kind("error", "", cause), call, outcome, call.expect(profile))
+        yield Failure(Kind("error", "", cause), call, outcome, call.expect(profile))
+        return
     expected = outcome.allowed(call.expect(profile, outcome.outputs))
     for position, (output, right) in enumerate(expected.items()):
         place = _place(call, output, position)
-        if output not in outcome.outputs:
-            return Failure(Kind("error", place), call, outcome, expected, output)
-        actual = outcome.outputs[output]
-        if mismatch(actual, right):
+        actual = outcome.outputs.get(output)
+        if actual is None:
+            yield Failure(Kind("error", place), call, outcome, expected, output)
+        elif mismatch(actual, right):
             kind = Kind("type" if actual.shape == right.value.shape else "shape", place)
-            return Failure(kind, call, outcome, expected, output)
-        if wrong := _worst_by_class(actual, right):
-            detail = like.detail if like and like.detail in wrong else next(iter(wrong))
-            return Failure(Kind("value", place, detail), call, outcome, expected, output, wrong[detail])
-    return None
+            yield Failure(kind, call, outcome, expected, output)
+        else:
+            for classes, element in _worst_by_class(actual, right).items():
+                yield Failure(Kind("value", place, classes), call, outcome, expected, output, element)
 
 
 def _place(call: Call, output: str, position: int) -> str:

@@ -106,7 +106,8 @@ def _with_simpler_line(draft: _Draft, number: int) -> Iterator[Call]:
     if entry and not _LINKS.fullmatch(draft.lines[number]):
         key, value = entry
         for simpler in simpler_values(value):
-            if not isinstance(simpler, str) or (key, simpler) == ("activation", "linear"):
+            is_meant = (key, simpler) == ("activation", "linear") or not isinstance(simpler, str)
+            if is_meant and (key, simpler) != ("batch", 0):
                 yield from _with_line(draft, number, [f"{key}={simpler}"])
 
 

@@ -15,7 +15,7 @@ from conformance.generate.suite import load_cases
 from conformance.networks import NETWORK
 from conformance.ops import Call
 from conformance.shrink.confirm import confirm
-from conformance.shrink.failure import Failure, find_failure
+from conformance.shrink.failure import Failure, failures
 from conformance.shrink.networks import as_single_layer, shrink_network
 from conformance.shrink.scripts import Script, scripts_for
 from conformance.shrink.search import BudgetSpent, Search
@@ -43,8 +43,10 @@ def find_case(name: str, suites: list[Path], seed: int | None) -> Case:
     return first
 
 
-def shrink_case(case: Case, spec: BackendSpec, budget: int, settings: WorkerSettings) -> Shrunk | None:
-    """None if the backend passes the case."""
+def shrink_case(
+    case: Case, spec: BackendSpec, budget: int, settings: WorkerSettings, output: str | None = None
+) -> Shrunk | None:
+    """The failure of `output`, or else of the first that fails. None if there is none."""
     with workers(replace(settings, jobs=1)) as pool:
         try:
             backend = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
@@ -61,7 +63,10 @@ def shrink_case(case: Case, spec: BackendSpec, budget: int, settings: WorkerSett
         outcome = run(call)
         if outcome.status == "skip":
             raise InputError(f"{spec.name} skips {case.id}: {outcome.reason}")
-        if not (original := find_failure(call, outcome, backend.profile)):
+        if output and outcome.status == "ran" and output not in outcome.outputs:
+            raise InputError(f"there is no output {output!r}; {spec.name} gave {', '.join(outcome.outputs)}")
+        found = failures(call, outcome, backend.profile)
+        if not (original := next((one for one in found if not output or one.output in (output, "")), None)):
             return None
         search = Search(run, backend.profile, original, budget)
         is_finished = reduce(search, case, loads_files=loads_files)

@@ -9,7 +9,7 @@ from conformance.arrays import Array
 from conformance.backends.execution import Outcome
 from conformance.bounds import Profile
 from conformance.ops import Call
-from conformance.shrink.failure import Failure, find_failure
+from conformance.shrink.failure import Failure, failures
 from conformance.shrink.order import complexity
 
 
@@ -41,10 +41,10 @@ class Search:
             raise BudgetSpent
         self._tried.add(call.digest())
         self.runs += 1
-        found = find_failure(call, self.run(call), self.profile, like=self.best.kind)
-        if not found or found.kind != self.best.kind or (same_outputs and not _alike(found, self.best)):
+        found = [one for one in failures(call, self.run(call), self.profile) if one.kind == self.best.kind]
+        if not found or (same_outputs and not _alike(found[-1], self.best)):
             return False
-        self.best = found
+        self.best = found[-1]  # a network is first cut off after the layer in question
         return True
 
     def accepts_any(self, calls: Iterable[Call]) -> bool:

@@ -30,6 +30,8 @@ def shrink_values(search: Search) -> None:
         # Ones in the input and the variances keep a fault in sight that zeros would make look like another.
         constants = (1, 0) if position == 0 or "variance" in name else (0, 1)
         tensor = numbers(search.best.call)[name]
+        if (tensor == constants[0]).all():
+            continue
         if not any(_accepts(search, name, np.full_like(tensor, constant)) for constant in constants):
             _zero_parts(search, name, np.flatnonzero(tensor != 0))
             _round_values(search, name)

@@ -43,18 +43,18 @@ def _misreads_pointwise(call: Call) -> bool:
 def _run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> dict[int, Array]:
     text = cfg.read_bytes().decode()
     network = parse_network(text, dialect)
-    indices = _before_decoding(network)
+    indices = _comparable(network)
     if not indices:
-        raise NotImplementedError("OpenCV decodes the first layer's output into boxes")
+        raise NotImplementedError("OpenCV exposes no layer of it as darknet has it")
     names = last_names(network)
     outputs = forward(text, weights.read_bytes(), x, [names[index] for index in indices])
     return dict(zip(indices, outputs, strict=True))
 
 
-def _before_decoding(network: Network) -> list[int]:
-    """The layers that neither are a head, whose output OpenCV decodes, nor depend on one."""
-    decoded: set[int] = set()
+def _comparable(network: Network) -> list[int]:
+    """By design OpenCV decodes a head into boxes, and passes a cost layer's input on as the prediction."""
+    replaced: set[int] = set()
     for layer in network.layers:
-        if layer.type in HEADS or decoded.intersection(layer.sources):
-            decoded.add(layer.index)
-    return [layer.index for layer in network.layers if layer.index not in decoded]
+        if layer.type in (*HEADS, "cost") or replaced.intersection(layer.sources):
+            replaced.add(layer.index)
+    return [layer.index for layer in network.layers if layer.index not in replaced]

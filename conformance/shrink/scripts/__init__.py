@@ -1,6 +1,6 @@
 """A failure as a script. Each runtime's form is the lines that leave its output in `result`."""
 
-import re
+import ast
 import textwrap
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +22,7 @@ _FORMS: dict[str, Form] = {
     "onnxruntime": functions.onnxruntime,
     "torch": functions.torch,
     "torch-cuda": functions.torch,
-    "torch-half": functions.torch,
+    "torch-half": functions.torch_half,
 }
 # Imported by the scripts that name them.
 _MODULES = ("ctypes", "cv2", "importlib", "ml_dtypes", "os", "pathlib", "runpy", "sys", "tempfile", "torch")
@@ -50,7 +50,8 @@ def _text(title: str, lines: list[str], failure: Failure) -> str:
     comment = textwrap.wrap(ascii(title)[1:-1], 108, break_long_words=False, break_on_hyphens=False)
     imports = [line for line in lines if line.startswith(("import ", "from "))]
     body = "\n".join([*(line for line in lines if line not in imports), "", *check_lines(failure)])
-    imports += [f"import {name}" for name in _MODULES if re.search(rf"(?<![\w./'\"]){name}\.\w", body)]
+    named = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
+    imports += [f"import {name}" for name in _MODULES if name in named]
     ordered = sorted({*imports, "import numpy as np"}, key=lambda line: ("__future__" not in line, line))
     # Python would take a comment with `coding:` in the first two lines for the file's encoding.
     heading = [f"# {line.replace('coding', 'Coding')}" for line in comment]

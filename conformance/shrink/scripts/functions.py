@@ -49,7 +49,7 @@ def torch(spec: BackendSpec, failure: Failure) -> list[str]:
     call = failure.call
     if call.name in (NETWORK, "from_bfloat16"):
         raise NotImplementedError
-    tensor = "torch.from_numpy({})" + {"torch-half": ".half()", "torch-cuda": ".cuda()"}.get(spec.source, "")
+    tensor = "torch.from_numpy({})" + ".cuda()" * (spec.source == "torch-cuda")
     lines = tensor_lines(call.tensors)
     if call.name == "grid_sample":
         computed = f"torch.nn.functional.grid_sample({_arguments(call, call.given, tensor)})"
@@ -63,6 +63,16 @@ def torch(spec: BackendSpec, failure: Failure) -> list[str]:
     return [*lines, f"result = {computed}.detach().cpu().numpy()"]
 
 
+def torch_half(spec: BackendSpec, failure: Failure) -> list[str]:
+    arguments = _arguments(failure.call, failure.call.given, "{}")
+    return [
+        *source_lines("conformance.backends.torch_half", "behind_margin"),
+        *tensor_lines(failure.call.tensors),
+        "input, grid = behind_margin(torch.from_numpy(input).half()), torch.from_numpy(grid).half()",
+        f"result = torch.nn.functional.grid_sample({arguments}).numpy()",
+    ]
+
+
 def users_module(spec: BackendSpec, failure: Failure) -> list[str]:
     call = failure.call
     if spec.source.endswith(".py"):
@@ -74,8 +84,6 @@ def users_module(spec: BackendSpec, failure: Failure) -> list[str]:
     if call.name != NETWORK and callable(function := getattr(module, call.name, None)):
         computed = _called(f'port["{call.name}"]', function, failure, "{}")
         return [*lines, *tensor_lines(call.tensors), f"result = np.asarray({computed})"]
-    if not hasattr(module, "run_network"):
-        raise NotImplementedError
     files, layer = written_model(failure)
     dialect = f", dialect={call.dialect!a}" if takes_dialect(module.run_network) else ""
     return [

@@ -67,4 +67,4 @@ def _number(value: Any) -> str:
     short = float(str(value))
     if value.dtype.type(short) != value:
         return literal(float(value))
-    return str(value).removesuffix(".0") if math.isfinite(short) and short else literal(short)
+    return str(value).removesuffix(".0") if math.isfinite(short) and str(value) != "-0.0" else literal(short)

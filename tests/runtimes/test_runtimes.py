@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from conformance.backends.base import BackendSpec
+from conformance.backends.execution import attempt, loaded
+from conformance.bounds import FLOAT32
+from conformance.compare.measure import wrong_elements
+from conformance.generate.case import Case
+from conformance.ops import Call
+from conformance.shrink.failure import failures
+
+
+def outcome_of(backend, module, call):
+    pytest.importorskip(module)
+    spec = BackendSpec(backend)
+    return attempt(loaded(spec), spec, call)
+
+
+def test_what_opencv_refuses_is_a_skip_with_its_message():
+    call = Case("softmax", {"groups": 2, "shape": (1, 4, 1, 1)}).call()
+    outcome = outcome_of("opencv", "cv2", call)
+    assert outcome.status == "skip"
+    assert "Softmax from Darknet with groups != 1" in outcome.reason
+
+
+def test_every_field_of_a_decoded_head_is_still_judged():
+    call = Case(
+        "yolo", {"classes": 2, "scale_x_y": 1.2, "shape": (2, 14, 3, 5), "dialect": "alexeyab"}
+    ).call()
+    outcome = outcome_of("opencv", "cv2", call)
+    expected = outcome.allowed(call.expect())["output"]
+    assert not wrong_elements(outcome.outputs["output"], expected).any()
+    assert wrong_elements(outcome.outputs["output"] + np.float32(1e-5), expected).all()
+
+
+def test_opencv_gives_a_networks_layers_but_for_its_heads():
+    call = Case("network", {"snippet": "two_heads"}).call()
+    outcome = outcome_of("opencv", "cv2", call)
+    sections = [line for line in call.inputs[1].tobytes().decode().split() if line.startswith("[")][1:]
+    assert list(outcome.outputs) == [str(index) for index, name in enumerate(sections) if name != "[yolo]"]
+
+
+@pytest.mark.parametrize("op", ["to_bfloat16", "from_bfloat16", "to_float16", "from_float16"])
+def test_onnxruntime_casts_rightly(op):
+    call = Case(op, {}).call()
+    outcome = outcome_of("onnxruntime", "onnxruntime", call)
+    assert outcome.status == "ran"
+    assert not list(failures(call, outcome, FLOAT32))
+
+
+@pytest.mark.parametrize(("rows", "value"), [(128, 1), (130, 9984)])
+def test_torch_in_float16_reads_before_a_plane_of_more_than_32768_pixels(rows, value):
+    image, corner = np.ones((1, 1, rows, 256), np.float32), np.ones((1, 1, 1, 2), np.float32)
+    call = Call("grid_sample", (image, corner), {"mode": "nearest", "align_corners": True})
+    assert outcome_of("torch-half", "torch", call).outputs["output"].item() == value
+
+
+def test_under_flush_to_zero_any_subnormal_may_win_a_window():
+    x = np.array([-3e-39, 2e-39, -1.0, 1e-39], np.float32).reshape(1, 1, 2, 2)
+    call = Call("maxpool", (x,), {"stride": 2, "padding": 0})
+    first = x[..., :1, :1]
+    assert not wrong_elements(first, call.expect(FLOAT32.flushing())["output"]).any()
+    assert wrong_elements(first, call.expect()["output"]).all()
