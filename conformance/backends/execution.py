@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -13,12 +14,23 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.backends.base import Backend, BackendSpec, Recovered, Unavailable, WorkerSpoiled
 from conformance.backends.guards import GuardedCall
+from conformance.backends.patience import Patience
 from conformance.backends.registry import load_backend
-from conformance.backends.workers import WorkerLost, Workers, WorkerSettings, retire_worker, workers
+from conformance.backends.workers import (
+    LOAD_TIMEOUT,
+    WorkerHung,
+    WorkerLost,
+    Workers,
+    WorkerSettings,
+    retire_worker,
+    workers,
+)
 from conformance.bounds import Expected, Profile
 from conformance.ops import Call
 
-LOAD_TIMEOUT = 180
+MAX_OUTPUT_ELEMENTS = 1 << 26
+_LARGE_OUTPUT = 1 << 18
+_CALLS_AHEAD = 32
 
 
 @dataclass(frozen=True)
@@ -52,13 +64,24 @@ class Outcome:
         }
 
 
-def probe(spec: BackendSpec, settings: WorkerSettings) -> BackendInfo:
-    """Load the backend in a process of its own. Raises `Unavailable` with the reason."""
+@contextmanager
+def probing(spec: BackendSpec, settings: WorkerSettings) -> Iterator[Callable[[], BackendInfo]]:
+    """Start loading the backend in a process of its own. What this yields waits, or raises `Unavailable`."""
     with workers(WorkerSettings(jobs=1, show_output=settings.show_output)) as pool:
-        try:
-            return pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
-        except WorkerLost as error:
-            raise Unavailable(f"loading it {error}") from error
+        future = pool.submit(describe, spec, timeout=LOAD_TIMEOUT)
+
+        def finish() -> BackendInfo:
+            try:
+                return pool.result(future)
+            except WorkerLost as error:
+                raise Unavailable(f"loading it {error}") from error
+
+        yield finish
+
+
+def probe(spec: BackendSpec, settings: WorkerSettings) -> BackendInfo:
+    with probing(spec, settings) as finish:
+        return finish()
 
 
 @dataclass(frozen=True)
@@ -72,14 +95,34 @@ class BackendPool:
     def run(self, make: Callable[[], Call]) -> Outcome:
         return next(self.run_all([make]))
 
-    def run_all(self, makers: Sequence[Callable[[], Call]]) -> Iterator[Outcome]:
-        """An outcome for each call, in order."""
-        futures = [self._workers.submit(_attempt, self._spec, make, timeout=self._timeout) for make in makers]
-        for future in futures:
+    def run_all(self, makers: Sequence[Callable[[], Call]], ops: Sequence[str] = ()) -> Iterator[Outcome]:
+        """An outcome for each call, in order. Given their `ops`, it gives up on those that keep failing."""
+        patience = Patience()
+        futures: dict[int, Future[Outcome]] = {}
+
+        def refusal(index: int) -> str:
+            return patience.refusal(ops[index]) if ops else ""
+
+        for index in range(len(makers)):
+            if reason := refusal(index):
+                for ahead in [ahead for ahead in futures if refusal(ahead)]:
+                    futures.pop(ahead).cancel()
+                yield Outcome("error", reason=reason)
+                continue
+            for ahead in range(index, min(index + _CALLS_AHEAD, len(makers))):
+                if ahead not in futures and not refusal(ahead):
+                    futures[ahead] = self._workers.submit(
+                        _attempt, self._spec, makers[ahead], timeout=self._timeout
+                    )
+            op = ops[index] if ops else ""
             try:
-                yield self._workers.result(future)
+                outcome = self._workers.result(futures.pop(index))
             except WorkerLost as error:
-                yield Outcome("error", reason=str(error))
+                patience.lost(op, self._timeout if isinstance(error, WorkerHung) else None)
+                outcome = Outcome("error", reason=str(error))
+            if outcome.status == "ran":
+                patience.answered(op)
+            yield outcome
 
 
 @contextmanager
@@ -89,10 +132,10 @@ def backend_pool(spec: BackendSpec, settings: WorkerSettings) -> Iterator[Backen
 
 
 def run_calls(
-    spec: BackendSpec, makers: Sequence[Callable[[], Call]], settings: WorkerSettings
+    spec: BackendSpec, makers: Sequence[Callable[[], Call]], settings: WorkerSettings, ops: Sequence[str] = ()
 ) -> Iterator[Outcome]:
     with backend_pool(spec, settings) as pool:
-        yield from pool.run_all(makers)
+        yield from pool.run_all(makers, ops)
 
 
 @cache
@@ -140,11 +183,23 @@ def describe(spec: BackendSpec) -> BackendInfo:
 
 def _attempt(spec: BackendSpec, make: Callable[[], Call]) -> Outcome:
     try:
-        return attempt(loaded(spec), spec, make())
+        call = make()
+        return _unless_oversized(attempt(loaded(spec), spec, call), call)
     except Unavailable as error:
         return Outcome("error", reason=f"did not load again: {error}")
     except WorkerSpoiled as error:
         retire_worker(str(error))
+
+
+def _unless_oversized(outcome: Outcome, call: Call) -> Outcome:
+    """The parent holds all outputs at once, so a large one of the wrong size stays here."""
+    for name, output in outcome.outputs.items():
+        if output.size > _LARGE_OUTPUT + sum(tensor.size for tensor in call.tensors.values()):
+            expected = call.expect().get(name)
+            if expected is None or output.size > expected.value.size:
+                wanted = f", not {expected.value.shape}" if expected else ""
+                return Outcome("error", reason=f"`{name}` has the shape {output.shape}{wanted}")
+    return outcome
 
 
 def as_array(name: str, output: Any) -> Array:
@@ -152,10 +207,16 @@ def as_array(name: str, output: Any) -> Array:
         return np.asarray(output, np.float32)
     if not isinstance(output, np.ndarray | np.generic | int):
         raise TypeError(f"`{name}` is a {type(output).__module__}.{type(output).__name__}, not a NumPy array")
+    if np.size(output) > MAX_OUTPUT_ELEMENTS:
+        raise TypeError(
+            f"`{name}` has the shape {np.shape(output)}, past the limit of {MAX_OUTPUT_ELEMENTS:,} elements"
+        )
+    if type(output) is not np.ndarray and np.ma.is_masked(output):
+        raise TypeError(f"`{name}` has masked elements, which have no value")
     array = np.array(output, order="C")  # a copy: the backend may use its buffer again
     if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
         raise TypeError(f"`{name}` has the type {array.dtype}, which is no real number")
-    return array
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
 def explain(error: BaseException, spec: BackendSpec) -> str:

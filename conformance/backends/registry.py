@@ -1,6 +1,7 @@
 """From what the user named to a loaded backend."""
 
 import importlib
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from conformance.backends.base import Backend, BackendSpec, Unavailable
 from conformance.backends.networks import layered
 from conformance.backends.user import from_module, load_file
+from conformance.errors import InputError
 
 REFERENCE_BACKEND = "numpy"
 ENTRY_POINT_GROUP = "conformance.backends"
@@ -41,8 +43,25 @@ def plugged_in() -> dict[str, EntryPoint]:
     }
 
 
+def require_known(sources: Iterable[str]) -> None:
+    """Catch a mistyped name without running any foreign code."""
+    for source in sources:
+        if reason := _why_unknown(source):
+            raise InputError(f"cannot load the backend {source}: {reason}")
+
+
+def _why_unknown(source: str) -> str:
+    if source.endswith(".py"):
+        return "" if Path(source).is_file() else "there is no such file"
+    if source in BUILT_IN or source in plugged_in():
+        return ""
+    return f"it is neither a .py file nor one of {', '.join([*BUILT_IN, *plugged_in()])}"
+
+
 def load_backend(spec: BackendSpec) -> Backend:
     """This runs foreign code, so call it in a worker process."""
+    if reason := _why_unknown(spec.source):
+        raise Unavailable(reason)
     if spec.source in BUILT_IN:
         try:
             backend: Backend = importlib.import_module(f"{__package__}.{BUILT_IN[spec.source].package}").load(
@@ -53,8 +72,6 @@ def load_backend(spec: BackendSpec) -> Backend:
         backend = layered(backend)
     elif spec.source.endswith(".py"):
         backend = load_file(Path(spec.source), spec)
-    elif spec.source in (installed := plugged_in()):
-        backend = from_module(installed[spec.source].load(), spec)
     else:
-        raise Unavailable(f"it is neither a .py file nor one of {', '.join([*BUILT_IN, *installed])}")
+        backend = from_module(plugged_in()[spec.source].load(), spec)
     return replace(backend, profile=spec.profile) if spec.profile else backend

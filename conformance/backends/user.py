@@ -31,15 +31,20 @@ class _Declarations(msgspec.Struct, rename="upper"):
 
 
 def load_file(path: Path, spec: BackendSpec) -> Backend:
-    if not path.is_file():
-        raise Unavailable("there is no such file")
-    # Under a name of its own, so that a file called torch.py hides nothing; its neighbours stay importable.
-    module_spec = importlib.util.spec_from_file_location(FILE_MODULE, path)
+    sys.path.append(str(path.resolve().parent))  # last, so that a file called torch.py hides nothing
+    module_spec = importlib.util.spec_from_file_location(_module_name(path), path)
     assert module_spec and module_spec.loader
-    sys.path.append(str(path.resolve().parent))
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
     module_spec.loader.exec_module(module)
     return from_module(module, spec)
+
+
+def _module_name(path: Path) -> str:
+    """Its own name where that finds it, so that the processes which it starts can import it too."""
+    is_free = path.stem.isidentifier() and path.stem not in {*sys.modules, *_ARRAY_LIBRARIES}
+    found = importlib.util.find_spec(path.stem) if is_free else None
+    is_found = found and found.origin and Path(found.origin).resolve() == path.resolve()
+    return path.stem if is_found else "conformance_user_backend"
 
 
 def from_module(module: ModuleType, spec: BackendSpec) -> Backend:

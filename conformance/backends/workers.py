@@ -6,9 +6,8 @@ import os
 import signal
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,13 +16,22 @@ from typing import Any, NoReturn, TypeVar
 import pebble
 from threadpoolctl import threadpool_limits
 
+from conformance.backends.lifetime import EXITED_WITH_ZERO, tie_to_parent, uninterrupted, worker_context
+from conformance.errors import InputError
+
 Result = TypeVar("Result")
+LOAD_TIMEOUT = 180
 _SPOILED_EXIT = 86
 _LAST_WORDS_BYTES = 4096
+_BROKEN = "a worker process died outside any case: it was killed, or the backend did not load again"
 
 
 class WorkerLost(Exception):
     """The task's process died or ran out of time; the message says how."""
+
+
+class WorkerHung(WorkerLost):
+    """The task ran out of time."""
 
 
 def available_cores() -> int:
@@ -44,30 +52,39 @@ class Workers:
     _logs: Path
 
     def submit(self, task: Callable[..., Result], *arguments: Any, timeout: float | None) -> "Future[Result]":
+        self._require_running()
         return self._pool.schedule(_start_task, args=[task, *arguments], timeout=timeout)
 
     def result(self, future: "Future[Result]") -> Result:
+        while not wait([future], timeout=0.5).done:
+            self._require_running()
         try:
             return future.result()
+        except BrokenExecutor as error:
+            raise InputError(_BROKEN) from error
         except TimeoutError as error:
-            raise WorkerLost(f"did not finish in {error.args[-1]:g} s") from error
+            raise WorkerHung(f"did not finish in {error.args[-1]:g} s") from error
         except pebble.ProcessExpired as error:
             raise WorkerLost(_cause_of_death(error.exitcode, self._logs / str(error.pid))) from error
+
+    def _require_running(self) -> None:
+        if not self._pool.active:
+            raise InputError(_BROKEN)
 
 
 @contextmanager
 def workers(settings: WorkerSettings, prepare: Callable[[], object] | None = None) -> Iterator[Workers]:
     """Fresh processes, each of which calls `prepare` outside any task's time limit."""
-    # Never a plain fork: the caller may hold threads or a CUDA context.
-    context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-    if os.name == "posix":
-        context.set_forkserver_preload(["conformance.backends.execution"])
+    context = worker_context(preload=["conformance.backends.execution"])
     with tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch:
         arguments = [Path(scratch), settings, prepare]
         pool = pebble.ProcessPool(
             settings.jobs, initializer=_start_worker, initargs=arguments, context=context
         )
         try:
+            with uninterrupted():
+                if not pool.active:  # asking starts it
+                    raise InputError(_BROKEN)
             yield Workers(pool, Path(scratch))
         finally:
             pool.stop()  # type: ignore[no-untyped-call]
@@ -85,7 +102,9 @@ _log_descriptor: int | None = None
 
 def _start_worker(scratch: Path, settings: WorkerSettings, prepare: Callable[[], object] | None) -> None:
     global _log_descriptor
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    tie_to_parent()
+    multiprocessing.set_start_method(None, force=True)  # a backend's own processes start as in a script
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # A worker that crashes cannot clean up, so its temporary files go where the pool will.
     tempfile.tempdir = str(scratch)
     if settings.show_output:
@@ -94,24 +113,24 @@ def _start_worker(scratch: Path, settings: WorkerSettings, prepare: Callable[[],
         _log_descriptor = os.open(scratch / str(os.getpid()), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         os.dup2(_log_descriptor, 2)
     os.dup2(2, 1)  # standard output belongs to the command
+    sys.stdout = open(1, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
     threadpool_limits(settings.threads)
     os.environ["OMP_NUM_THREADS"] = str(settings.threads)  # for the libraries that load later
     if prepare:
+        faulthandler.dump_traceback_later(LOAD_TIMEOUT, exit=True)
         prepare()
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
+        faulthandler.cancel_dump_traceback_later()
 
 
 def _start_task(task: Callable[..., Result], *arguments: Any) -> Result:
-    sys.stdout.flush()
     if _log_descriptor is not None:
         os.ftruncate(_log_descriptor, 0)
-    return task(*arguments)
+    try:
+        return task(*arguments)
+    except Exception:
+        raise
+    except BaseException as error:  # raised again in the parent, it would end the command
+        raise WorkerLost(f"raised {error!r}") from None
 
 
 def _cause_of_death(exit_code: int, log: Path) -> str:
@@ -123,7 +142,7 @@ def _cause_of_death(exit_code: int, log: Path) -> str:
     last_words = lines[-1].strip()[-300:] if lines else ""
     if exit_code == _SPOILED_EXIT and last_words:
         return last_words
-    cause = f"exited with code {exit_code}"
+    cause = f"exited with code {0 if exit_code == EXITED_WITH_ZERO else exit_code}"
     if -exit_code in set(signal.Signals):
         cause = f"crashed with {signal.Signals(-exit_code).name} ({signal.strsignal(-exit_code)})"
     return f"{cause}; last printed: {last_words}" if last_words else cause

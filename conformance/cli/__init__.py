@@ -10,6 +10,7 @@ import typer
 
 from conformance.cli.cfg import cfg
 from conformance.cli.exchange import check, export
+from conformance.cli.exits import exit_code_of
 from conformance.cli.init import init
 from conformance.cli.listing import list_
 from conformance.cli.model import model
@@ -46,16 +47,11 @@ def _root() -> None:
 
 
 def main() -> NoReturn:
-    try:
-        sys.exit(app(prog_name="conformance", standalone_mode=False))
-    except InputError as error:
-        _refuse(str(error))
-    except OSError as error:
-        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except typer.TyperException as error:
-        _refuse(error.format_message())
+    sys.exit(exit_code_of(_dispatch))
 
 
-def _refuse(cause: str) -> NoReturn:
-    print("conformance:", " ".join(cause.split()), file=sys.stderr)
-    sys.exit(2)
+def _dispatch() -> int | None:
+    if len(sys.argv) == 1:
+        names = ", ".join(str(command.name) for command in app.registered_commands)
+        raise InputError(f"name a command: {names}. `conformance --help` describes them")
+    return app(prog_name="conformance", standalone_mode=False)

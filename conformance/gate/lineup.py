@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 from conformance.backends.base import BackendSpec, Unavailable
-from conformance.backends.execution import BackendInfo, probe
+from conformance.backends.execution import BackendInfo, probing
 from conformance.backends.registry import REFERENCE_BACKEND
 from conformance.backends.workers import WorkerSettings
 from conformance.errors import InputError
@@ -18,14 +18,14 @@ def line_up(
     specs = sorted(dict.fromkeys(specs), key=lambda spec: spec.source != REFERENCE_BACKEND)
     if shared := [name for name, count in Counter(spec.name for spec in specs).items() if count > 1]:
         raise InputError(f"two backends are both called {shared[0]}; rename one of the files")
-    with ThreadPoolExecutor(settings.jobs) as threads:
-        probes = [threads.submit(probe, spec, settings) for spec in specs]
     backends, notes = [], []
-    for spec, probed in zip(specs, probes, strict=True):
-        try:
-            backends.append(probed.result())
-        except Unavailable as error:
-            if required:
-                raise InputError(f"cannot load the backend {spec.source}: {error}") from error
-            notes.append(f"{spec.name} was not run: {error}")
+    with ExitStack() as stack:
+        probes = [stack.enter_context(probing(spec, settings)) for spec in specs]
+        for spec, finish in zip(specs, probes, strict=True):
+            try:
+                backends.append(finish())
+            except Unavailable as error:
+                if required:
+                    raise InputError(f"cannot load the backend {spec.source}: {error}") from error
+                notes.append(f"{spec.name} was not run: {error}")
     return backends, notes

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.backends.execution import BackendInfo, run_calls
-from conformance.backends.registry import REFERENCE_BACKEND
+from conformance.backends.registry import REFERENCE_BACKEND, require_known
 from conformance.backends.user import PLACEHOLDER
 from conformance.backends.workers import WorkerLost, workers
 from conformance.compare.results import REFERENCE, Participant, Results, Row
@@ -37,9 +37,10 @@ def run_gate(
     every_case = load_cases(plan.suites, seed=plan.seed)
     baselines = load_baselines(plan.baseline_files(), {case.id for case in every_case})
     selected = select(every_case, plan.selection)
-    backends, notes = line_up(plan.specs(), plan.workers, required=bool(plan.backends))
+    require_known(plan.backends)
     if on_start:
         on_start()
+    backends, notes = line_up(plan.specs(), plan.workers, required=bool(plan.backends))
     entrants: dict[Case, list[Entrant]] = {}
     for backend in backends:
         cases = [case for case in selected if case.op in backend.ops]
@@ -57,7 +58,9 @@ def run_gate(
 def _entries(backend: BackendInfo, cases: Sequence[Case], plan: Plan) -> Iterator[Entrant]:
     if backend.name == REFERENCE_BACKEND:
         return (Entrant(backend.name, backend.profile, None) for _ in cases)
-    outcomes = run_calls(backend.spec, [case.call for case in cases], plan.workers)
+    outcomes = run_calls(
+        backend.spec, [case.call for case in cases], plan.workers, [case.op for case in cases]
+    )
     return (Entrant(backend.name, backend.profile, outcome) for outcome in outcomes)
 
 

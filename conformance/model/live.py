@@ -12,8 +12,8 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.backends.base import Backend, BackendSpec, Unavailable
-from conformance.backends.execution import LOAD_TIMEOUT, Outcome, as_array, attempt, describe, explain, loaded
-from conformance.backends.workers import WorkerLost, WorkerSettings, workers
+from conformance.backends.execution import Outcome, as_array, attempt, describe, explain, loaded
+from conformance.backends.workers import LOAD_TIMEOUT, WorkerLost, WorkerSettings, workers
 from conformance.bounds import FLOAT32
 from conformance.compare.results import Participant
 from conformance.darknet import Layer, Network

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from conformance.backends.base import BackendSpec, Unavailable
-from conformance.backends.registry import DEFAULTS, REFERENCE_BACKEND
+from conformance.backends.registry import DEFAULTS, REFERENCE_BACKEND, require_known
 from conformance.backends.workers import WorkerSettings, available_cores
 from conformance.bounds import FLOAT32
 from conformance.compare.results import Participant, Results, Row
@@ -36,18 +36,19 @@ def run_model(
 ) -> Results:
     """No rows come back when the plan only saves files. `on_start` is called once the files prove sound."""
     _check_plan(plan)
+    require_known(plan.backends)
     with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
         model, dumps = _prepare(plan, Path(scratch))
         files = _write_files(plan, model, Path(scratch))
         notes: list[str] = []
+        if on_start and (plan.backends or plan.dumps or not (plan.save or plan.save_inputs)):
+            on_start()
         ports = [*_backends(plan, model, files, Path(scratch), notes), *dumps]
         _save(plan, model, files)
         if not ports and (plan.save or plan.save_inputs):
             return Results([], plan.command(), opening=[dialect_line(model.network)])
         if not ports:
             raise InputError("nothing to compare the reference with: give -b with a backend, or --against")
-        if on_start:
-            on_start()
         return _judge_all(plan, model, ports, notes, progress)
 
 

@@ -1,8 +1,10 @@
 """The six files of `--out`."""
 
+import os
 from pathlib import Path
 
 from conformance.compare.results import Results
+from conformance.errors import InputError
 from conformance.files import write_atomically
 from conformance.report.html_report import write_html
 from conformance.report.json_report import results_json
@@ -22,11 +24,23 @@ REPORT_FILES = (
 
 def clear_reports(folder: Path) -> None:
     """Call before a run starts, so that an interrupted one leaves no report that looks like its own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):  # better now than after the run
+        raise InputError(f"{folder}: cannot write the reports there")
     for name in REPORT_FILES:
         (folder / name).unlink(missing_ok=True)
 
 
 def write_reports(results: Results, folder: Path) -> None:
+    """All of them or none."""
+    try:
+        _write_each(results, folder)
+    except BaseException:
+        clear_reports(folder)
+        raise
+
+
+def _write_each(results: Results, folder: Path) -> None:
     table = results.table
     tolerances = tolerance_table(results)
     write_csv(table, folder / "results.csv")

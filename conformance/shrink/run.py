@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from conformance.backends.base import BackendSpec, Unavailable
-from conformance.backends.execution import LOAD_TIMEOUT, BackendPool, Outcome, describe, loaded
-from conformance.backends.workers import WorkerLost, WorkerSettings, workers
+from conformance.backends.execution import BackendPool, Outcome, describe, loaded
+from conformance.backends.workers import LOAD_TIMEOUT, WorkerLost, WorkerSettings, workers
 from conformance.errors import InputError
 from conformance.generate.case import Case
 from conformance.generate.selection import select

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from conformance.backends.base import BackendSpec, Unavailable
-from conformance.backends.execution import LOAD_TIMEOUT, BackendInfo, describe
-from conformance.backends.workers import WorkerLost, Workers, WorkerSettings, workers
+from conformance.backends.execution import BackendInfo, describe
+from conformance.backends.workers import LOAD_TIMEOUT, WorkerLost, Workers, WorkerSettings, workers
 from conformance.errors import InputError
 from conformance.ops.rounding import Rounding
 from conformance.sweep.block import Tally, span, sweep_block
