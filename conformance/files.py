@@ -12,7 +12,9 @@ MAX_TEXT_BYTES = 4 << 20
 
 def read_limited(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     with path.open("rb") as file:
-        content = file.read(limit + 1)
+        # Reading reserves all that is asked for. A pipe has no size to go by.
+        size = max(os.fstat(file.fileno()).st_size, MAX_TEXT_BYTES)
+        content = file.read(min(size, limit) + 1)
     if len(content) > limit:
         raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
     return content

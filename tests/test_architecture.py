@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "conformance"
-FOUNDATIONS = {"arrays", "dialects", "documents", "errors", "files"}
+FOUNDATIONS = {"arrays", "dialects", "documents", "errors", "files", "npy"}
 TABLE_ROWS = re.findall(
     r"^\| (`.*?) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.MULTILINE
 )

@@ -1,12 +1,9 @@
 """Files of named tensors. Safetensors and .npz are streamed, so no size that they claim is ever allocated."""
 
-import lzma
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from tokenize import TokenError
 from typing import IO, Any
 
 import msgspec
@@ -17,6 +14,7 @@ from conformance.arrays import Array
 from conformance.audit.tensor import Place, Tensor
 from conformance.caffe.reader import iter_blobs
 from conformance.errors import InputError
+from conformance.npy import DAMAGE, open_member, read_header
 
 _PIECE_BYTES = 1 << 20
 _SAFETENSORS_FLOATS = {
@@ -27,18 +25,6 @@ _SAFETENSORS_FLOATS = {
     "F8_E4M3": "float8_e4m3fn",
     "F8_E5M2": "float8_e5m2",
 }
-# What zipfile and NumPy's header parser raise between them for a damaged, encrypted or foreign archive.
-_NPZ_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    OSError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    TokenError,
-    SyntaxError,
-)
 
 
 def caffe_tensors(path: Path) -> Iterator[Tensor]:
@@ -66,17 +52,12 @@ def safetensors_tensors(path: Path) -> Iterator[Tensor]:
 def npz_tensors(path: Path) -> Iterator[Tensor]:
     try:
         with zipfile.ZipFile(path) as archive:
-            for member in archive.infolist():
-                with archive.open(member) as file:
-                    is_first_version = np.lib.format.read_magic(file) == (1, 0)
-                    shape, _, dtype = (
-                        np.lib.format.read_array_header_1_0(file)
-                        if is_first_version
-                        else np.lib.format.read_array_header_2_0(file)
-                    )
+            for member in archive.namelist():
+                with open_member(archive, member) as file:
+                    shape, _, dtype = read_header(file)
                     pieces = _pieces(path, file, dtype, shape) if dtype.kind == "f" else None
-                    yield Tensor(_place(member.filename.removesuffix(".npy")), pieces)
-    except _NPZ_ERRORS as error:
+                    yield Tensor(_place(member.removesuffix(".npy")), pieces)
+    except DAMAGE as error:
         raise InputError(f"{path}: truncated or not an .npz file: {error}") from error
 
 
@@ -98,5 +79,5 @@ def _pieces(path: Path, file: IO[bytes], dtype: np.dtype[Any], shape: tuple[int,
         for start in range(0, size, _PIECE_BYTES):
             wanted = min(size - start, _PIECE_BYTES)
             yield np.frombuffer(file.read(wanted), dtype, count=wanted // dtype.itemsize)
-    except _NPZ_ERRORS as error:
+    except DAMAGE as error:
         raise InputError(f"{path}: the data of a tensor is truncated or damaged: {error}") from error

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.ops import OPS, Call
@@ -51,7 +53,8 @@ class Case:
         keywords = {name: known.get(name, keyword.default) for name, keyword in op.draw_keywords.items()}
         draw = Draw(self.id if self.seed is None else f"{self.id} {self.seed}")
         try:
-            drawn = op.draw(draw, **keywords)
+            with np.errstate(all="ignore"):
+                drawn = op.draw(draw, **keywords)
         except InputError as error:
             raise InputError(f"{self.id}: {error}") from error
         given = options | {name: value for name, value in drawn.items() if name in op.keywords}

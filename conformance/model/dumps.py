@@ -1,12 +1,10 @@
 """Dumps: `.npz` files with a layer's output under each of the keys "0", "1", …"""
 
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 from numpy.lib import format as npy
@@ -18,8 +16,7 @@ from conformance.errors import InputError
 from conformance.files import replacing
 from conformance.networks.graph import place_of
 from conformance.networks.layout import layer_index, misfit
-
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, TokenError, SyntaxError)
+from conformance.npy import DAMAGE, open_member, read_header
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +51,7 @@ def open_dump(path: Path, network: Network, batch: int) -> Dump:
             if (index := layer_index(key, network)) is None:
                 last = len(network.layers) - 1
                 raise InputError(f'{path}: the key {quote(key)} is not a layer\'s index, "0" to "{last}"')
-            with archive.open(name) as member:
-                is_first_format = npy.read_magic(member) == (1, 0)
-                read_header = npy.read_array_header_1_0 if is_first_format else npy.read_array_header_2_0
+            with open_member(archive, name) as member:
                 stored_shape, _, dtype = read_header(member)
             layer = network.layers[index]
             shape = (batch, *layer.result_shape)
@@ -87,5 +82,5 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
             yield archive
     except InputError:
         raise
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise InputError(f"{path}: not a readable .npz file: {error}") from error
