@@ -1,6 +1,7 @@
 """`python -m benchmarks.mutation`: how many mechanical mutants the committed cases catch."""
 
 import argparse
+import os
 import random
 import re
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from benchmarks.mutation.campaign import try_all
+from benchmarks.mutation.journal import append_to_journal, read_journal
 from benchmarks.mutation.subjects import SUBJECTS
 from benchmarks.mutation.trial import Result
 from conformance.generate.suite import load_cases
@@ -27,6 +29,12 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--match", default="", help="only mutants whose key holds this regular expression")
     parser.add_argument("--sample", type=int, help="only so many of each subject, always the same ones")
     parser.add_argument(
+        "--journal",
+        type=Path,
+        default=Path(os.devnull),
+        help="keep results here, and skip those it has caught",
+    )
+    parser.add_argument(
         "--verbose", action="store_true", help="print every mutant, and the case that caught it"
     )
     return parser.parse_args()
@@ -38,7 +46,13 @@ def run_subject(name: str, arguments: argparse.Namespace) -> dict[str, Result]:
         mutants = [(key, run) for key, run in family if re.search(arguments.match, key)]
         if arguments.sample:
             mutants = random.Random(0).sample(mutants, min(arguments.sample, len(mutants)))
-        return dict(try_all(dict(mutants)))
+        arguments.journal.touch()
+        results = read_journal(arguments.journal, name)
+        caught = {key for key, result in results.items() if result.fate != "survived"}
+        for key, result in try_all({key: run for key, run in mutants if key not in caught}):
+            append_to_journal(arguments.journal, name, key, result)
+            results[key] = result
+        return {key: results[key] for key, _ in mutants}
 
 
 def report(name: str, results: Mapping[str, Result], equivalents: set[str], verbose: bool) -> bool:
