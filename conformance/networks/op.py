@@ -89,11 +89,11 @@ def _built_in(snippet: str) -> str:
 
 def unpack(cfg: Array, weights: Array, dialect: DialectName) -> tuple[Network, Weights]:
     """The two files of a call, which holds them as bytes."""
-    return _read(cfg.tobytes(), weights.tobytes(), dialect)
+    return read_files(cfg.tobytes(), weights.tobytes(), dialect)
 
 
-@lru_cache(maxsize=1)
-def _read(cfg: bytes, weights: bytes, dialect: DialectName) -> tuple[Network, Weights]:
+@lru_cache(maxsize=2)
+def read_files(cfg: bytes, weights: bytes, dialect: DialectName) -> tuple[Network, Weights]:
     parsed = parse_network(cfg.decode(), dialect)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "case.weights"

@@ -61,19 +61,32 @@ class Call:
         with np.errstate(all="ignore"):
             if own is not None and self.op.expect_given:
                 return self.op.expect_given(self, profile, own)
-            dtype = self.inputs[0].dtype if self.inputs else np.dtype(np.float32)
-            results = self.evaluate(profile.for_doubles() if dtype == np.float64 else profile)
-            return {name: Expected.of(result, dtype) for name, result in results.items()}
+            results = self.evaluate(self.arithmetic(profile))
+            return {name: Expected.of(result, self.dtype) for name, result in results.items()}
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.inputs[0].dtype if self.inputs else np.dtype(np.float32)
+
+    def arithmetic(self, profile: Profile) -> Profile:
+        return profile.for_doubles() if self.dtype == np.float64 else profile
 
     def evaluate(self, profile: Profile) -> dict[str, Any]:
+        return self.named(self.op.apply(self.arguments(profile)))
+
+    def arguments(self, profile: Profile) -> dict[str, Any]:
+        """The reference's, by name; a `*sources` parameter is a tuple."""
+
         def prepared(name: str, value: Any) -> Any:
             bounded = self.op.takes_bounded(name)
             return Bounded.of(value, profile) if bounded and isinstance(value, np.ndarray) else value
 
-        names = self.op.inputs
-        inputs = [prepared(names[min(index, len(names) - 1)], x) for index, x in enumerate(self.inputs)]
-        keywords = {name: prepared(name, value) for name, value in self.keywords.items()}
-        return self.named(self.op.reference(*inputs, **keywords))
+        single = self.op.inputs[:-1] if self.op.takes_sources else self.op.inputs
+        named = dict(zip(single, self.inputs, strict=False)) | self.keywords
+        arguments = {name: prepared(name, value) for name, value in named.items()}
+        for name in self.op.inputs[len(single) :]:
+            arguments[name] = tuple(prepared(name, x) for x in self.inputs[len(single) :])
+        return arguments
 
     def named(self, returned: Any) -> dict[str, Any]:
         """Name what a function returned: one output, a sequence of them, or a mapping."""

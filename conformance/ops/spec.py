@@ -96,9 +96,13 @@ class Op:
         return self.parameters[parameter].annotation in (Bounded, Bounded | None)
 
     def positional(self, tensors: Mapping[str, Any]) -> tuple[Array, ...]:
-        """The inputs among drawn `tensors`, in order; a `*sources` parameter is drawn as a list."""
+        """The inputs among `tensors`, in order; a `*sources` parameter is a sequence there."""
         drawn = (tensors[name] for name in self.inputs)
-        return tuple(x for entry in drawn for x in (entry if isinstance(entry, list) else [entry]))
+        return tuple(x for entry in drawn for x in (entry if isinstance(entry, list | tuple) else [entry]))
+
+    def apply(self, arguments: Mapping[str, Any]) -> Any:
+        keywords = {name: value for name, value in arguments.items() if name not in self.inputs}
+        return self.reference(*self.positional(arguments), **keywords)
 
     def default(self, keyword: str, earlier: Mapping[str, Any]) -> Any:
         default = self.parameters[keyword].default
