@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ports.grid_sample_variants import CORRECT
 
 from conformance.compare.measure import wrong_elements
 from conformance.gate.plan import Plan
 from conformance.gate.run import run_gate
 from conformance.generate.suite import load_cases
+from conformance.strength.alternatives.grid_sample_variants import CORRECT
 
 PORTS = Path(__file__).parent / "ports"
 ALIGNED_BORDER = "grid_sample/bilinear+border+align_corners/points:{}+2x2x5x7"

@@ -25,7 +25,7 @@ def _torch_layers() -> Backend:
 
 
 def _grid_sample() -> Backend:
-    port = import_module("tests.ports.grid_sample_variants").Port()
+    port = import_module("conformance.strength.alternatives.grid_sample_variants").Port()
     functions = SimpleNamespace(grid_sample=port.grid_sample, grid_sample_backward=port.grid_sample_backward)
     return from_module(functions, SPEC)
 
@@ -47,7 +47,8 @@ SUBJECTS = {
         Subject("conformance.backends.torch.", _torch_layers, left_out=("casts", "grid_sample")),
     ),
     "grid_sample": partial(
-        SourceMutants, Subject("tests.ports.grid_sample_variants", _grid_sample, shares_file=True)
+        SourceMutants,
+        Subject("conformance.strength.alternatives.grid_sample_variants", _grid_sample, shares_file=True),
     ),
     "layers": partial(SourceMutants, Subject("tests.ports.plain_layers", _layers, shares_file=True)),
     "casts": partial(SourceMutants, Subject("benchmarks.mutation.bit_casts", _casts)),

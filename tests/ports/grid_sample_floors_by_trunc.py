@@ -1,7 +1,8 @@
 """Wrong for −2 < p < −1 only, where truncation rounds p + 1 up."""
 
 import numpy as np
-from grid_sample_variants import Port
+
+from conformance.strength.alternatives.grid_sample_variants import Port
 
 
 class FloorsByTruncation(Port):

@@ -1,7 +1,8 @@
 """Clamps the coordinate but not the second tap, so at x = 1 it asks for the pixel after the last."""
 
 import numpy as np
-from grid_sample_variants import Port
+
+from conformance.strength.alternatives.grid_sample_variants import Port
 
 
 class IndexesUnchecked(Port):

@@ -4,8 +4,9 @@ The stray pixel has weight 0, so the result is right unless the memory after the
 """
 
 import numpy as np
-from grid_sample_variants import Port
 from numpy.lib.stride_tricks import as_strided
+
+from conformance.strength.alternatives.grid_sample_variants import Port
 
 
 def grid_sample(input, grid, *, mode, padding_mode, align_corners):
