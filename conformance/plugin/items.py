@@ -13,7 +13,7 @@ import pytest
 from conformance.backends.execution import BackendInfo, BackendPool, backend_pool
 from conformance.backends.registry import REFERENCE_BACKEND
 from conformance.compare.results import REFERENCE, Row
-from conformance.errors import ConformanceWarning
+from conformance.errors import ConformanceWarning, InputError
 from conformance.gate.baseline import Known
 from conformance.gate.judge import Entrant, Judgement, judge_case
 from conformance.gate.plan import Plan
@@ -68,7 +68,10 @@ class CaseItem(pytest.Item):
         self.judgement: Judgement | None = None
 
     def runtest(self) -> None:
-        self.judgement = self.owner.judge(self.case)
+        try:
+            self.judgement = self.owner.judge(self.case)
+        except InputError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
         if all(row.status == "skip" for row in self.judgement.rows):
             pytest.skip(self.judgement.rows[0].diagnosis if self.judgement.rows else "it has no golden")
         rows = self.owner.with_baselines(self.case, self.judgement)

@@ -1,28 +1,27 @@
 """One pytest session's backends and cases: collecting them, and gathering their verdicts into the reports."""
 
-import json
 from collections.abc import Generator
 from contextlib import ExitStack
-from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 
-import msgspec
 import pytest
 
+from conformance.backends.execution import BackendInfo
+from conformance.backends.registry import require_known
 from conformance.backends.workers import WorkerSettings
 from conformance.bounds.profile import parse_profile
 from conformance.errors import InputError
 from conformance.gate.baseline import load_baselines
-from conformance.gate.judge import Judgement
 from conformance.gate.lineup import line_up
 from conformance.gate.plan import Plan
 from conformance.gate.run import conclude
 from conformance.generate.suite import load_cases
 from conformance.plugin.items import BackendCases, CaseItem
+from conformance.plugin.verdicts import Verdicts, attach
 from conformance.report import clear_reports, write_reports
 
-# Test reports carry their judgement in this attribute, which pytest-xdist sends on from its workers.
-_CARRIED = "conformance_judgement"
+_CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 
 
 def register(config: pytest.Config) -> None:
@@ -49,32 +48,42 @@ class Gate:
         self.plan, self.out = plan, out
         self.cases = load_cases(plan.suites, seed=plan.seed)
         self.baselines = load_baselines(plan.baselines, {case.id for case in self.cases})
-        self.backends, _ = line_up(plan.specs(), plan.workers)
+        require_known(plan.backends)
         self.pools = ExitStack()
-        self.judgements: dict[tuple[str, str], Judgement] = {}  # by case and backend
+        self.verdicts = Verdicts(plan.specs(), self.cases)
         self.summary: list[str] = []
         if out:
             clear_reports(out)
+
+    @cached_property
+    def backends(self) -> list[BackendInfo]:
+        """Loaded only where tests are collected: the machine that hands them out may have no GPU."""
+        return line_up(self.plan.specs(), self.plan.workers)[0]
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        if isinstance(collector, pytest.Session):
-            report.result += [
-                BackendCases.from_parent(
-                    collector,
-                    name=backend.name,
-                    nodeid=backend.name,
-                    backend=backend,
-                    cases=[case for case in self.cases if case.op in backend.ops],
-                    plan=self.plan,
-                    baselines=self.baselines,
-                    pools=self.pools,
-                )
-                for backend in self.backends
-            ]
+        if not isinstance(collector, pytest.Session):
+            return report
+        try:
+            backends = self.backends
+        except InputError as error:
+            return pytest.CollectReport(report.nodeid, "failed", f"conformance: {error}", None)
+        report.result += [
+            BackendCases.from_parent(
+                collector,
+                name=backend.name,
+                nodeid=backend.name,
+                backend=backend,
+                cases=[case for case in self.cases if case.op in backend.ops],
+                plan=self.plan,
+                baselines=self.baselines,
+                pools=self.pools,
+            )
+            for backend in backends
+        ]
         return report
 
     @pytest.hookimpl(wrapper=True)
@@ -83,47 +92,33 @@ class Gate:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(item, CaseItem) and item.judgement and report.when == "call":
-            setattr(
-                report, _CARRIED, json.dumps([item.case.id, item.owner.backend.name, asdict(item.judgement)])
-            )
+            attach(report, item.case, item.owner.backend, item.judgement)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if carried := getattr(report, _CARRIED, None):
-            case, backend, judgement = json.loads(carried)
-            self.judgements[case, backend] = msgspec.convert(judgement, Judgement)
+        self.verdicts.add(report)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.pools.close()
-        if not self.judgements or hasattr(session.config, "workerinput"):
+        judgements = self.verdicts.by_case()
+        if not judgements or hasattr(session.config, "workerinput"):
+            return
+        if session.shouldfail or session.shouldstop or session.exitstatus in _CUT_SHORT:
+            self.summary = ["no report: the session stopped early"] if self.out else []
             return
         try:
-            results = conclude(self.plan, self.backends, self._by_case(), self.baselines, notes=[])
+            results = conclude(self.plan, self.verdicts.backends(), judgements, self.baselines, notes=[])
+            self.summary = [*results.warnings, *self.verdicts.disagreements()]
+            if self.out:
+                write_reports(results, self.out)
+                self.summary.append(f"report: {self.out / 'report.html'}")
         except InputError as error:
             self.summary = [str(error)]
             session.exitstatus = session.exitstatus or pytest.ExitCode.NO_TESTS_COLLECTED
-            return
-        self.summary = list(results.warnings)
-        if self.out:
-            write_reports(results, self.out)
-            self.summary.append(f"report: {self.out / 'report.html'}")
+        except OSError as error:
+            self.summary = [f"no report: {error}"]
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         for line in self.summary:
             terminalreporter.write_line(f"conformance: {line}")
-
-    def _by_case(self) -> dict[str, Judgement]:
-        """In the suites' order, whatever order the tests ran in."""
-        merged: dict[str, Judgement] = {}
-        for case in self.cases:
-            for backend in self.backends:
-                if one := self.judgements.get((case.id, backend.name)):
-                    whole = merged.setdefault(case.id, Judgement())
-                    # Every backend's item checks the reference against the goldens; keep that once.
-                    seen = {(row.backend, row.against, row.output) for row in whole.rows}
-                    whole.rows += [
-                        row for row in one.rows if (row.backend, row.against, row.output) not in seen
-                    ]
-                    whole.goldens |= one.goldens
-                    whole.lacks_golden = whole.lacks_golden or one.lacks_golden
-        return merged
