@@ -140,10 +140,10 @@ def _storage_error(size: Array, stored: Array) -> Array:
     return np.where(np.isfinite(size), error, 0.0)
 
 
+@np.errstate(all="ignore")  # a dump may hold anything, signalling NaNs too
 def _as_stored(stored: Array, profile: Profile) -> tuple[Array, _Known]:
     """An output kept in another type than float32 is not quite what the next layer read."""
-    with np.errstate(over="ignore"):
-        actual = stored.astype(np.float32, copy=False)
+    actual = stored.astype(np.float32, copy=False)
     if stored.dtype == np.float32 or (stored.dtype == np.float64 and np.array_equal(actual, stored, True)):
         return actual, _Known(actual)
     error = _storage_error(np.abs(actual, dtype=np.float64), stored)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Size = Annotated[int, Meta(ge=1, le=1 << 24)]
 Count = Annotated[int, Meta(ge=0, le=1 << 24)]
-Shape = tuple[Count, ...]
+Shape = Annotated[tuple[Count, ...], Meta(max_length=8)]
 Nchw = tuple[Size, Size, Size, Size]
 
 Reference = TypeVar("Reference", bound=Callable[..., Any])
