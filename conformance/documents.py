@@ -1,5 +1,6 @@
 """Reading the TOML files that users write: suites and baselines."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TypeVar
@@ -10,13 +11,30 @@ from conformance.errors import InputError
 from conformance.files import read_limited
 
 Document = TypeVar("Document")
+_LONGEST_QUOTE = 80
+# tomllib's memory grows with the square of a dotted key's length, and no key of ours has a dot.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
 
 
 def read_toml(path: Path, schema: type[Document]) -> Document:
+    content = read_limited(path)
     try:
-        return msgspec.convert(tomllib.loads(read_limited(path).decode("utf-8-sig")), schema)
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        cause = f"not UTF-8 text ({error})" if isinstance(error, UnicodeDecodeError) else error
-        raise InputError(f"{path}: {cause}") from error
+        text = content.decode("utf-8-sig")
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        return msgspec.convert(tomllib.loads(text), schema)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not UTF-8 text; save the file as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}{_quoted_line(text, error)}") from error
+    except (ValueError, msgspec.ValidationError) as error:  # Python refuses a number of 4,300 digits
+        raise InputError(f"{path}: {error}") from error
     except RecursionError as error:
         raise InputError(f"{path}: nested too deeply") from error
+
+
+def _quoted_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Spelt out, because a no-break space or a curly quote looks right in an editor."""
+    place = re.search(r"at line (\d+), column \d+\)$", str(error))
+    return ": " + ascii(text.split("\n")[int(place[1]) - 1][:_LONGEST_QUOTE].rstrip("\r")) if place else ""

@@ -1,9 +1,11 @@
-"""Reading users' text within a size limit, and writing files whole or not at all."""
+"""Reading users' files within a size limit, and writing files whole or not at all."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from conformance.errors import InputError
 
@@ -12,12 +14,18 @@ MAX_TEXT_BYTES = 4 << 20
 
 def read_limited(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     with path.open("rb") as file:
-        # Reading reserves all that is asked for. A pipe has no size to go by.
-        size = max(os.fstat(file.fileno()).st_size, MAX_TEXT_BYTES)
-        content = file.read(min(size, limit) + 1)
-    if len(content) > limit:
-        raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
-    return content
+        # A pipe has no size to go by, and reading reserves all that is asked for.
+        room = os.fstat(file.fileno()).st_size or MAX_TEXT_BYTES
+        if room <= limit and len(content := file.read(room + 1)) <= room:
+            return content
+    raise InputError(f"{path}: larger than the limit of {min(max(room, MAX_TEXT_BYTES), limit) >> 20} MiB")
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """For a reader that goes by the file's size, which a pipe or a device does not have."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise InputError(f"{path}: not a regular file")
+    return path.open("rb")
 
 
 @contextmanager

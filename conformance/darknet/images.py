@@ -10,6 +10,7 @@ from conformance.arrays import Array
 from conformance.darknet.network import Network
 from conformance.dialects import DIALECTS
 from conformance.errors import InputError
+from conformance.files import open_regular
 from conformance.ops.images import LETTERBOX_GREY, Letterbox
 
 MAX_PIXELS = 64_000_000
@@ -34,7 +35,7 @@ def image_input(path: Path, network: Network) -> Array:
 def _read(path: Path, mode: str) -> Array:
     """uint8 [channels, height, width], upright, with any alpha dropped."""
     too_large = InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels")
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with open_regular(path) as file, warnings.catch_warnings(action="ignore"):
         try:
             opened = Image.open(file, formats=_FORMATS)
             if opened.width * opened.height <= MAX_PIXELS:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import stat
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from conformance.darknet.forks import FORKS
 from conformance.darknet.network import Layer, Network, Tensor
 from conformance.errors import InputError
-from conformance.files import replacing
+from conformance.files import open_regular, replacing
 
 Arrays = dict[str, NDArray[np.float32]]
 
@@ -43,13 +42,13 @@ CURRENT_HEADER = Header()
 
 
 def read_header(path: Path | str, network: Network) -> Header:
-    with _open(path) as file:
+    with open_regular(Path(path)) as file:
         return _read_header(file, network)
 
 
 def iter_tensors(path: Path | str, network: Network) -> Iterator[tuple[Layer, str, NDArray[np.float32]]]:
     """Each record of the file in turn, in its natural shape. The file's size is checked before the first."""
-    with _open(path) as file:
+    with open_regular(Path(path)) as file:
         header = _read_header(file, network)
         _check_size(file, network)
         for layer in network.layers:
@@ -96,12 +95,6 @@ def weights_bytes(
     buffer = io.BytesIO()
     _write(buffer, network, weights, header)
     return buffer.getvalue()
-
-
-def _open(path: Path | str) -> BinaryIO:
-    if not stat.S_ISREG(Path(path).stat().st_mode):
-        raise InputError(f"{path}: not a regular file")
-    return Path(path).open("rb")
 
 
 def _seen_format(header: Header, network: Network) -> struct.Struct:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -25,7 +26,7 @@ from conformance.gate.run import Progress, conclude, judge_all, no_progress
 from conformance.generate.case import Case
 from conformance.generate.selection import select
 from conformance.generate.suite import load_cases
-from conformance.ops import OPS, Call
+from conformance.ops import OPS, Call, Op
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,7 +42,7 @@ class _StoredCase(Case):
         entry, op = self.entry, OPS[self.op]
         try:
             given = {
-                name: msgspec.convert(value, op.options[name].annotation)
+                name: _option(op, name, value)
                 for name, value in entry.options.items()
                 if name not in entry.left_out
             }
@@ -51,9 +52,18 @@ class _StoredCase(Case):
             call = Call(self.op, inputs, given, entry.dialect, entry.built_for)
             if call.digest() != entry.digest:
                 raise ValueError("its inputs or options were changed after the export")
-        except (KeyError, ValueError, msgspec.ValidationError) as error:
+        except ValueError as error:
             raise InputError(f"{self.folder}: {entry.id}: {error}") from error
         return call
+
+
+def _option(op: Op, name: str, value: Any) -> Any:
+    if name not in op.options:
+        raise ValueError(f"{op.name} has no option `{name}`")
+    try:
+        return msgspec.convert(value, op.options[name].annotation)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"`{name}`: {error}") from error
 
 
 def check_export(

@@ -1,5 +1,6 @@
 """Known discrepancies: failures that have a reason, for the versions that they were seen in."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,10 @@ import msgspec
 from conformance.compare.results import REFERENCE, Row
 from conformance.documents import read_toml
 from conformance.errors import InputError
-from conformance.generate.selection import matcher
+from conformance.generate.selection import matcher, words_of
+
+MAX_PATTERN_WORDS = 2_000  # in one file; each is tried on every case
+_WHOLE_ID = re.compile(r"[^\s()/]+/[^\s()/]+/[^\s()/]+")
 
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 _Texts = Annotated[list[_Text], msgspec.Meta(min_length=1)]
@@ -48,11 +52,12 @@ def load_baselines(paths: Sequence[Path], case_ids: Collection[str]) -> list[Kno
     """The built-in entries, then the user's, each with the cases that it names."""
     built_in = sorted(Path(str(files("conformance.baselines"))).glob("*.toml"))
     known = []
+    all_ids = " ".join(case_ids).lower()
     for path in (*built_in, *paths):
-        for number, entry in enumerate(read_toml(path, _File).known, start=1):
+        for number, entry in enumerate(_read_entries(path), start=1):
             place = f"{path.name}, entry {number}"
             try:
-                chosen = {item: _chosen(item, case_ids) for item in entry.cases}
+                chosen = {item: _chosen(item, case_ids, all_ids) for item in entry.cases}
             except InputError as error:
                 raise InputError(f"{place}: {error}") from error
             unmatched = tuple(item for item, ids in chosen.items() if not ids)
@@ -62,8 +67,21 @@ def load_baselines(paths: Sequence[Path], case_ids: Collection[str]) -> list[Kno
     return known
 
 
-def _chosen(item: str, case_ids: Collection[str]) -> frozenset[str]:
-    return frozenset([item] if item in case_ids else filter(matcher(item), case_ids))
+def _read_entries(path: Path) -> list[Entry]:
+    entries = read_toml(path, _File).known
+    patterns = (item for entry in entries for item in entry.cases if not _WHOLE_ID.fullmatch(item))
+    if sum(len(words_of(pattern)) for pattern in patterns) > MAX_PATTERN_WORDS:
+        raise InputError(f"{path}: past the limit of {MAX_PATTERN_WORDS:,} words in `-k` expressions")
+    return entries
+
+
+def _chosen(item: str, case_ids: Collection[str], all_ids: str) -> frozenset[str]:
+    if item in case_ids:
+        return frozenset([item])
+    # A written baseline may list thousands of cases that this run lacks; one search rules each out.
+    if _WHOLE_ID.fullmatch(item) and item.lower() not in all_ids:
+        return frozenset()
+    return frozenset(filter(matcher(item), case_ids))
 
 
 def subject_of(row: Row) -> str:

@@ -23,8 +23,12 @@ def select(cases: Sequence[Case], expression: str | None) -> list[Case]:
     return chosen
 
 
+def words_of(expression: str) -> list[str]:
+    return re.findall(r"[()]|[^\s()]+", expression)
+
+
 def matcher(expression: str) -> Callable[[str], bool]:
-    words = re.findall(r"[()]|[^\s()]+", expression)
+    words = words_of(expression)
     if len(words) > MAX_WORDS:
         raise InputError(f"-k is past the limit of {MAX_WORDS} words")
     # Each part becomes a numbered name, so that Python's parser can read the operators.

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import msgspec
 
 from conformance.darknet import read_network
+from conformance.darknet.sections import quote, suggestion
 from conformance.dialects import DialectName
 from conformance.documents import read_toml
 from conformance.errors import InputError
@@ -36,7 +37,7 @@ def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[C
     cases: dict[str, Case] = {}
     for root in (built_in, *paths):
         for path in _suite_files(root):
-            for op, settings in _read_cfg(path) if path.suffix == ".cfg" else _read_suite(path):
+            for op, settings in _read_cfg(path) if path.suffix.lower() == ".cfg" else _read_suite(path):
                 has_golden = root is built_in and seed is None and OPS[op].source is not None
                 case = Case(op, settings, seed, has_golden)
                 cases.setdefault(case.id, case)
@@ -46,7 +47,10 @@ def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[C
 
 
 def _suite_files(root: Path) -> list[Path]:
-    found = sorted([*root.glob("*.toml"), *root.glob("*.cfg")]) if root.is_dir() else [root]
+    if not root.is_dir():
+        return [root]
+    # Editors and macOS leave hidden namesakes beside a file.
+    found = sorted(path for path in root.glob("[!.]*") if path.suffix.lower() in (".toml", ".cfg"))
     if not found:
         raise InputError(f"{root}: holds no suite and no cfg")
     return found
@@ -58,6 +62,7 @@ def _read_cfg(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    room = MAX_CASES  # combinations count before `pick`, since each takes time
     for number, table in enumerate(read_toml(path, _Suite).cases, start=1):
         try:
             if "op" not in table:
@@ -68,13 +73,16 @@ def _read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
                 table["number"] = list(range(min(_convert("count", table.pop("count"), Size), MAX_CASES + 1)))
             for name in names:
                 if name not in OPS:
-                    raise InputError(f"unknown op {name!r}; the ops are {', '.join(sorted(OPS))}")
-                yield from ((name, settings) for settings in _picked(_combinations(OPS[name], table), pick))
+                    hint = suggestion(name, OPS) or "; `conformance list` names the ops"
+                    raise InputError(f"unknown op {quote(name)}{hint}")
+                combinations = _combinations(OPS[name], table, room)
+                room -= len(combinations)
+                yield from ((name, settings) for settings in _picked(combinations, pick))
         except InputError as error:
             raise InputError(f"{path}: [[cases]] table {number}: {error}") from error
 
 
-def _combinations(op: Op, table: dict[str, Any]) -> list[dict[str, Any]]:
+def _combinations(op: Op, table: dict[str, Any], room: int) -> list[dict[str, Any]]:
     keywords = op.draw_keywords | op.options
     types = {name: keyword.annotation for name, keyword in keywords.items()}
     if op.source == "darknet":
@@ -86,8 +94,8 @@ def _combinations(op: Op, table: dict[str, Any]) -> list[dict[str, Any]]:
         required = keyword.default is inspect.Parameter.empty and name != "dialect"
         if required and LEFT_OUT in axes.get(name, [LEFT_OUT]):
             raise InputError(f"{op.name} needs `{name}`")
-    if math.prod(map(len, axes.values())) > MAX_CASES:
-        raise InputError(f"past the limit of {MAX_CASES:,} cases")
+    if math.prod(map(len, axes.values())) > room:
+        raise InputError(f"the file is past the limit of {MAX_CASES:,} combinations")
     return [
         {name: value for name, value in zip(axes, values, strict=True) if value != LEFT_OUT}
         for values in itertools.product(*axes.values())

@@ -13,7 +13,7 @@ from conformance.arrays import Array
 from conformance.darknet import Layer, Network
 from conformance.darknet.sections import quote
 from conformance.errors import InputError
-from conformance.files import replacing
+from conformance.files import open_regular, replacing
 from conformance.networks.graph import place_of
 from conformance.networks.layout import layer_index, misfit
 from conformance.npy import DAMAGE, open_member, read_header
@@ -78,7 +78,7 @@ def write_dump(path: Path, outputs: Iterable[tuple[Layer, Array]]) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with open_regular(path) as file, zipfile.ZipFile(file) as archive:
             yield archive
     except InputError:
         raise

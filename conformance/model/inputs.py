@@ -9,6 +9,7 @@ from conformance.arrays import Array
 from conformance.darknet import Network
 from conformance.darknet.images import image_input
 from conformance.errors import InputError
+from conformance.files import open_regular
 from conformance.networks.graph import check_runnable
 from conformance.networks.layout import misfit
 from conformance.npy import DAMAGE, read_header
@@ -19,7 +20,7 @@ def read_input(path: Path, network: Network) -> Array:
 
 
 def _read_array(path: Path, network: Network) -> Array:
-    with path.open("rb") as file:
+    with open_regular(path) as file:
         try:
             shape, fortran_order, dtype = read_header(file)
             if dtype.hasobject or math.prod(shape) * dtype.itemsize > path.stat().st_size - file.tell():

@@ -33,14 +33,19 @@ class Hang(BaseException):
     pass
 
 
+def cap_memory():
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    _, hard = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + SPARE_MEMORY, hard))
+
+
 def confine():
     cases_by_op()
     threadpool_limits(1)
     for module in [module for name, module in sys.modules.items() if name.startswith("conformance")]:
         for limit in vars(module).keys() & SCALED_LIMITS.split():
             setattr(module, limit, getattr(module, limit) // SCALE)
-    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (in_use + SPARE_MEMORY, resource.RLIM_INFINITY))
+    cap_memory()
 
     def stop(*_):
         raise Hang
@@ -85,9 +90,8 @@ def main(count, first_seed=0, *names):
                 examples.setdefault(ending, example)
             read, refused = endings.pop("read", 0), endings.pop("refused", 0)
             seconds = time.process_time() - started
-            print(
-                f"{target.__name__}: {read} read, {refused} refused, {endings.total()} faults, {seconds:.0f} s"
-            )
+            counts = f"{read} read, {refused} refused, {endings.total()} faults"
+            print(f"{target.__name__}: {counts}, {seconds:.0f} s")
             for ending, times in endings.items():
                 print(f"  {times} x {ending}\n    {examples[ending]!a}", flush=True)
             faults += endings.total()

@@ -1,0 +1,140 @@
+"""What is past a limit is refused before the memory for it is asked for."""
+
+import io
+import resource
+import struct
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from faults.campaign import cap_memory
+from faults.targets import NET, small_model, written
+from PIL import Image
+
+from conformance.audit.weights import audit_weights
+from conformance.darknet import read_network
+from conformance.darknet.weights import read_weights
+from conformance.errors import InputError
+from conformance.exchange.manifest import read_manifest
+from conformance.gate.baseline import load_baselines
+from conformance.generate.case import Case
+from conformance.generate.suite import _read_suite
+from conformance.model.dumps import open_dump
+from conformance.model.inputs import read_input
+from conformance.networks.graph import check_runnable
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+
+
+def suite(path):
+    for op, settings in list(_read_suite(path)):
+        Case(op, settings).call().expect()
+
+
+READERS = {
+    "a.cfg": lambda path: check_runnable(read_network(path), 1),
+    "a.weights": lambda path: read_weights(path, small_model()[0]),
+    "a.toml": suite,
+    "known.toml": lambda path: load_baselines([path], {"op/a"}),
+    "dump.npz": lambda path: open_dump(path, small_model()[0], 1),
+    "a.npy": lambda path: read_input(path, small_model()[0]),
+    "a.bmp": lambda path: read_input(path, small_model()[0]),
+    "manifest.json": lambda path: read_manifest(path.parent),
+    "a.caffemodel": audit_weights,
+    "a.safetensors": audit_weights,
+    "a.npz": audit_weights,
+}
+
+
+def cfg(side, channels, layers):
+    return f"[net]\nwidth={side}\nheight={side}\nchannels={channels}\n{layers}\n"
+
+
+def table(op, *lines):
+    return "\n".join(["[[cases]]", f'op = "{op}"', *lines, ""])
+
+
+def npy_claiming(*shape):
+    buffer = io.BytesIO()
+    np.lib.format.write_array_header_1_0(buffer, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    return buffer.getvalue()
+
+
+def npz_of(member):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("0.npy", member)
+    return buffer.getvalue()
+
+
+def bmp_claiming(side):
+    buffer = io.BytesIO()
+    Image.new("RGB", (1, 1)).save(buffer, "BMP")
+    return buffer.getvalue()[:18] + struct.pack("<2i", side, side) + buffer.getvalue()[26:]
+
+
+LONG_HEADER = b"\x93NUMPY\x02\x00\xff\xff\xff\xff"
+WIDE = table("upsample", "pick = 1", "shape = [1, 1, 1, 1]", f"scale = {list(range(20_000))}")
+KNOWN = '[[known]]\nbackends = ["b"]\nversions = ["*"]\nreason = "r"\ncases = '
+OVERSIZED = [
+    ("a.cfg", NET + "\n" * 200_000, "200,000 lines"),
+    ("a.cfg", NET + "[softmax]\n" * 10_000, "10,000 layers"),
+    ("a.cfg", NET + "[route]\nlayers=" + "0," * 1000 + "0", "1,000"),
+    ("a.cfg", cfg(9000, 1, "[softmax]"), "the input would take"),
+    ("a.cfg", cfg(99, 1, "[upsample]\nstride=99"), "layer 0 .* would take"),
+    ("a.cfg", cfg(999, 1, "[maxpool]\nsize=99"), "the windows"),
+    ("a.cfg", cfg(99, 3, "[connected]\noutput=9999"), "the weights"),
+    ("a.cfg", cfg(4000, 1, "[softmax]\n" * 99), "all layers' outputs"),
+    ("a.toml", table("softmax", "shape = [99, 99, 99, 99]"), "16,777,216 elements"),
+    ("a.toml", table("upsample", "shape = [1, 1, 99, 99]", "stride = 999"), "oversized output"),
+    ("a.toml", table("to_float16", f"shape = {[1] * 9}"), "length <= 8|got `int`"),
+    ("a.toml", WIDE * 6, "table 6: .* 100,000 combinations"),
+    ("a.toml", "a." * 1_000_000 + "a = 1", "nested too deeply"),
+    ("a.toml", "format = " + "9" * 5000, "4300 digits"),
+    ("known.toml", KNOWN + str(["a or b"] * 700), "2,000 words"),
+    ("dump.npz", npz_of(npy_claiming(1 << 20, 1 << 20)), "needs 12"),
+    ("dump.npz", npz_of(LONG_HEADER), "header claims"),
+    ("a.npy", npy_claiming(1 << 30, 3, 2, 3), "does not hold"),
+    ("a.npy", LONG_HEADER, "header claims"),
+    ("a.bmp", bmp_claiming(9000), "64,000,000 pixels"),
+    ("a.npz", npz_of(npy_claiming(1 << 20, 1 << 20)), "truncated"),
+    ("a.caffemodel", b"\xa2\x06\xff\xff\xff\xff\x7f", "lacks its last"),
+    ("a.caffemodel", b"\x0a\x00" * 100_001, "100,000 records"),
+    ("a.safetensors", struct.pack("<Q", 1 << 40) + b"{}", "not a .safetensors"),
+]
+
+
+@pytest.fixture(autouse=True)
+def capped():
+    small_model()
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    cap_memory()
+    yield
+    resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def test_the_cap_holds():
+    with pytest.raises(MemoryError):
+        np.empty(1 << 30, np.uint8)
+
+
+@pytest.mark.parametrize(("name", "content", "cause"), OVERSIZED, ids=[row[2] for row in OVERSIZED])
+def test_a_small_file_that_asks_for_too_much(name, content, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        READERS[name](written(tmp_path / name, content))
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_huge_or_endless_file(name, tmp_path):
+    path = tmp_path / name
+    with path.open("wb") as sparse:
+        # The safetensors library maps the file, which counts toward the cap but takes no memory.
+        sparse.truncate(1 << 27 if name == "a.safetensors" else 1 << 34)
+    with pytest.raises(InputError, match=name):
+        READERS[name](path)
+    path.unlink()
+    path.symlink_to(Path("/dev/zero"))
+    with pytest.raises(InputError, match=r"not a regular file|larger than the limit"):
+        READERS[name](path)
