@@ -25,7 +25,7 @@ from conformance.model.plan import ModelPlan
 from conformance.model.port import Port
 from conformance.model.wording import dialect_line, notes_on, opening_lines
 from conformance.networks.graph import check_runnable, reference_outputs
-from conformance.networks.rewriting import cfg_for
+from conformance.networks.rewriting import cfg_for, companions
 from conformance.networks.seeding import seeded_input, seeded_weights
 
 Progress = Callable[[str, int, int], None]
@@ -86,6 +86,8 @@ def _write_files(plan: ModelPlan, model: Model, scratch: Path) -> ModelFiles:
     text = cfg_for(model.network, len(model.x), resized=plan.size is not None)
     files.cfg.write_bytes(text.encode(errors="replace"))
     np.save(files.input, model.x)
+    for name, source in companions(model.network).items():
+        shutil.copyfile(source, scratch / name)
     return files
 
 
@@ -94,6 +96,7 @@ def _save(plan: ModelPlan, model: Model, files: ModelFiles) -> None:
         write_dump(plan.save, reference_outputs(model.network, model.weights, model.x))
     if plan.save_inputs:
         copies = {"model.cfg": files.cfg, "model.weights": files.weights, "input.npy": files.input}
+        copies |= companions(model.network)
         read = {path.resolve() for path in (plan.cfg, plan.weights, plan.input) if path}
         if clashes := [name for name in copies if (plan.save_inputs / name).resolve() in read]:
             raise InputError(f"--save-inputs would overwrite {plan.save_inputs / clashes[0]}, which is read")

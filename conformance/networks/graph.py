@@ -11,6 +11,7 @@ from conformance.bounds import FLOAT32, Bounded, Expected, OneOf, Profile
 from conformance.darknet import NETWORK_INPUT, Layer, Network
 from conformance.errors import InputError
 from conformance.ops import OPS, Call
+from conformance.ops.sublayers import MAX_STEPS
 
 Weights = Sequence[Mapping[str, Array]]
 Value = TypeVar("Value")
@@ -30,6 +31,8 @@ def place_of(layer: Layer) -> str:
 def check_runnable(network: Network, batch: int) -> None:
     """Refuse a network that has no meaning, or that would not fit in memory."""
     file = f"{network.path}: " if network.path else ""
+    if network.time_steps > MAX_STEPS:
+        raise InputError(f"{file}time_steps={network.time_steps} is past the limit of {MAX_STEPS:,}")
     _check_limit(f"{file}the input", batch * network.inputs, MAX_LAYER_VALUES)
     for layer in network.layers:
         if refusal := _refusal(network, layer):

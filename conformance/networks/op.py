@@ -17,7 +17,7 @@ from conformance.errors import InputError
 from conformance.networks.compose import compose
 from conformance.networks.graph import Weights, carried, check_runnable, expect_layer, walk
 from conformance.networks.judging import expectations
-from conformance.networks.rewriting import cfg_for
+from conformance.networks.rewriting import cfg_for, companions
 from conformance.networks.seeding import seeded_input, seeded_weights
 from conformance.ops import Call
 from conformance.ops.draw import MAX_ELEMENTS, Draw
@@ -49,6 +49,8 @@ class Snippet:
                 f"{parsed.path}: has {values:,} weights and outputs, past the limit of {MAX_ELEMENTS:,} "
                 "for a case; check it with `conformance model`"
             )
+        if stranded := companions(parsed).values():
+            raise InputError(f"{min(stranded)}: a case's cfg cannot name a file whose path has a blank")
         return cls(name, cfg_for(parsed, batch))
 
     def __str__(self) -> str:

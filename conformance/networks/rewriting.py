@@ -1,5 +1,6 @@
 """The cfg that a backend is handed: the user's own text, changed no more than the input demands."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -42,11 +43,22 @@ def cfg_for(network: Network, batch: int, *, resized: bool = False) -> str:
         text = with_net_keys(text, {"batch": batch // network.time_steps, "subdivisions": 1})
     if resized:
         text = with_size(text, network.shape[2], network.shape[1])
+    named = _named_files(network)
+    return _FILE_KEY.sub(lambda match: f"{match[1]}={named.get(match[2], (match[2],))[0]}", text)
+
+
+def companions(network: Network) -> dict[str, Path]:
+    """The files that must lie beside `cfg_for`'s cfg, by their names there."""
+    return {name: path for name, path in _named_files(network).values() if name != str(path)}
+
+
+def _named_files(network: Network) -> dict[str, tuple[str, Path]]:
+    """For each file that the cfg names, what to call it instead and where it is."""
     folder = network.path.parent if network.path else Path()
-
-    def located(match: re.Match[str]) -> str:
-        places = (base / match[2] for base in (Path(), folder, folder / ".."))
-        found = next((place.resolve() for place in places if place.is_file()), match[2])
-        return f"{match[1]}={found}"
-
-    return _FILE_KEY.sub(located, text)
+    named = {}
+    for number, (key, name) in enumerate(_FILE_KEY.findall(cleaned(network.text))):
+        places = (base / name for base in (Path(), folder, folder / ".."))
+        if found := next((place.resolve() for place in places if os.path.isfile(place)), None):  # noqa: PTH113 (never raises)
+            # darknet deletes a line's blanks, so no cfg can name a path that has one.
+            named[name] = (f"model.{number}.{key}" if re.search(r"\s", str(found)) else str(found), found)
+    return named

@@ -17,7 +17,7 @@ from conformance.ops.draw import Dims, Draw, Pattern, companion
 from conformance.ops.finishing import Finish
 from conformance.ops.spec import Reference
 
-MAX_STEPS = 1 << 12  # in a suite
+MAX_STEPS = 1 << 12
 
 _FINISH = ("biases", "scales", "rolling_mean", "rolling_variance")
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import typing
 from functools import cache
 from importlib.resources import files
@@ -42,7 +43,7 @@ from conformance.model.judge import Model, judge
 from conformance.model.port import Port
 from conformance.networks.graph import check_runnable, reference_outputs
 from conformance.networks.seeding import seeded_input, seeded_weights
-from conformance.ops import OPS
+from conformance.ops import OPS, draw
 from conformance.ops.caffe_messages import message
 from conformance.report.audit_summary import audit_text
 
@@ -141,6 +142,10 @@ def suite(random, folder):
             table[name] = seen
         else:
             table[name] = odd_value(random, table.get(name, seen or {float: 1.0, bool: False}.get(kind, 1)))
+    if random.random() < 0.1 and isinstance(shape := table.get("shape"), tuple) and all(shape):
+        # As large as is allowed, so that its product with another setting is too large.
+        axis, factor = random.randrange(len(shape) or 1), max(draw.MAX_ELEMENTS // math.prod(shape) // 2, 1)
+        table["shape"] = [size * factor if place == axis else size for place, size in enumerate(shape)]
     content = msgspec.toml.encode({"cases": [{"op": op.name, **table}]})
     path = written(folder / "a.toml", changed_bytes(random, content) if random.random() < 0.05 else content)
     for name, settings in list(_read_suite(path))[:2]:

@@ -87,6 +87,7 @@ OVERSIZED = [
     ("a.cfg", cfg(999, 1, "[maxpool]\nsize=99"), "the windows"),
     ("a.cfg", cfg(99, 3, "[connected]\noutput=9999"), "the weights"),
     ("a.cfg", cfg(4000, 1, "[softmax]\n" * 99), "all layers' outputs"),
+    ("a.cfg", "[net]\ninputs=1\ntime_steps=4097\n[rnn]", "time_steps=4097"),
     ("a.toml", table("softmax", "shape = [99, 99, 99, 99]"), "16,777,216 elements"),
     ("a.toml", table("upsample", "shape = [1, 1, 99, 99]", "stride = 999"), "oversized output"),
     ("a.toml", table("to_float16", f"shape = {[1] * 9}"), "length <= 8|got `int`"),

@@ -1,5 +1,6 @@
 """A whole network in the real darknet."""
 
+import contextlib
 import ctypes
 import tempfile
 from dataclasses import replace
@@ -13,7 +14,8 @@ from conformance.ops import Call
 
 
 def run_files(library: Library, cfg: Path, weights: Path, x: Array, *, folded: bool) -> list[Array]:
-    network = library.load(cfg, weights)
+    with contextlib.chdir(cfg.parent):  # where darknet looks for a tree file
+        network = library.load(cfg, weights)
     if folded:
 
         class ByValue(ctypes.Structure):
