@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -34,7 +34,7 @@ def assert_conforms(
     outputs = {name: _to_numpy(output) for name, output in call.named(actual).items()}
     rows = verdicts(Heading(op, op, "actual"), outputs, _expect(call, arithmetic, outputs)).values()
     if failed := [row for row in rows if row.status in ("fail", "error") or (strict and row.warning)]:
-        raise AssertionError("\n".join(_explain(row) for row in failed))
+        raise AssertionError("\n".join(_explained(call, arithmetic, outputs, failed)))
     for row in rows:
         if is_mostly_vacuous(row):
             message = f"{op} `{row.output}`: zero would pass for {row.vacuous} of {row.elements} elements"
@@ -101,8 +101,14 @@ def _expect(call: Call, profile: Profile, own: Outputs | None = None) -> dict[st
         raise InputError(f"{call.name} cannot take {shapes}: {error}") from error
 
 
-def _explain(row: Row) -> str:
-    from conformance.report.summary import detail_lines  # it brings pandas, which a passing test can spare
+def _explained(call: Call, profile: Profile, outputs: Outputs, failed: list[Row]) -> Iterator[str]:
+    # These bring the catalogue and pandas, which a passing test can spare.
+    from conformance.diagnosis.diagnose import Answer, diagnose
+    from conformance.report.summary import detail_lines
 
-    lines = [*detail_lines(row), *filter(None, [row.warning])]
-    return "\n  ".join([f"{row.op}: `{row.output}` does not conform", *lines])
+    wrong = [row.output for row in failed if row.is_failure]
+    (found,) = diagnose([Answer(call.name, lambda: call, outputs, wrong)], profile)
+    for row in failed:
+        details = detail_lines(found[row.output].applied(row) if row.output in found else row)
+        lines = [*details, *filter(None, [row.warning])]
+        yield "\n  ".join([f"{row.op}: `{row.output}` does not conform", *lines])

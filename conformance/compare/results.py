@@ -62,7 +62,12 @@ class Row:
     effective_bits: float = math.nan
     warning: str = ""
     rerun: str = ""  # a shell command, on rows that fail, err or are known
+    cause: str = ""  # the name of the catalogued mistake or the dialect that reproduces the output
     evidence: Evidence | None = field(default=None, repr=False)
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("fail", "error")
 
 
 COLUMNS = tuple(column.name for column in fields(Row) if column.name != "evidence")

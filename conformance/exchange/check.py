@@ -20,6 +20,7 @@ from conformance.errors import InputError
 from conformance.exchange.manifest import MANIFEST, ExportedCase, read_manifest
 from conformance.files import read_limited
 from conformance.gate.baseline import load_baselines
+from conformance.gate.explain import explain_failures
 from conformance.gate.judge import Entrant
 from conformance.gate.plan import Plan
 from conformance.gate.run import Progress, conclude, judge_all, no_progress
@@ -86,7 +87,9 @@ def check_export(
         on_start()
     program = BackendInfo(BackendSpec(name), frozenset(), "", "unknown", plan.profile or FLOAT32, {})
     work = [(case, [Entrant(program.name, program.profile, _outcome(folder, case.entry))]) for case in cases]
-    results = conclude(plan, [program], judge_all(work, plan, progress), baselines, notes=[])
+    judgements = judge_all(work, plan, progress)
+    explain_failures(work, judgements, [program], baselines, plan.workers, progress)
+    results = conclude(plan, [program], judgements, baselines, notes=[])
 
     def command(selection: str | None) -> str:
         return shlex.join(["conformance", "check", str(folder), "--name", name, *plan.options(selection)])

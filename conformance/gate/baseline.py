@@ -47,6 +47,10 @@ class Known:
     def holds_for(self, version: str) -> bool:
         return any(fnmatchcase(version, pattern) for pattern in self.entry.versions)
 
+    def covers(self, row: Row, version: str) -> bool:
+        is_named = row.case in self.case_ids and row.output in (self.entry.outputs or [row.output])
+        return is_named and subject_of(row) in self.entry.backends and self.holds_for(version)
+
 
 def load_baselines(paths: Sequence[Path], case_ids: Collection[str]) -> list[Known]:
     """The built-in entries, then the user's, each with the cases that it names."""

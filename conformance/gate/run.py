@@ -14,6 +14,7 @@ from conformance.compare.results import REFERENCE, Participant, Results, Row
 from conformance.errors import InputError
 from conformance.gate.accept import accept_failures
 from conformance.gate.baseline import Known, apply_baselines, load_baselines
+from conformance.gate.explain import explain_failures
 from conformance.gate.judge import Entrant, Judgement, judge_case
 from conformance.gate.lineup import line_up
 from conformance.gate.plan import Plan
@@ -51,7 +52,9 @@ def run_gate(
         ):
             entrants.setdefault(case, []).append(entrant)
             progress(backend.name, done, len(cases))
-    judgements = judge_all([(case, entrants[case]) for case in selected if case in entrants], plan, progress)
+    work = [(case, entrants[case]) for case in selected if case in entrants]
+    judgements = judge_all(work, plan, progress)
+    explain_failures(work, judgements, backends, baselines, plan.workers, progress)
     return conclude(plan, backends, judgements, baselines, notes)
 
 

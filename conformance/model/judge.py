@@ -3,23 +3,23 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from conformance.arrays import Array
-from conformance.compare.measure import measure
 from conformance.compare.results import REFERENCE, Row
 from conformance.compare.verdict import Heading, verdict
 from conformance.darknet import Network, parse_network
 from conformance.darknet.forks import FORKS
 from conformance.darknet.weights import read_weights
+from conformance.diagnosis.diagnose import diagnose_layers
+from conformance.diagnosis.observations import NetworkRun
+from conformance.diagnosis.patterns import descriptions, patterns_of
 from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.model.port import Port
 from conformance.networks.graph import Weights, check_runnable
 from conformance.networks.judging import Basis, Expectation, expectations
-from conformance.networks.layout import channels_last
 
 STATISTICAL = "statistical verdict"
 _LABELS: dict[Basis, str] = {
@@ -27,7 +27,6 @@ _LABELS: dict[Basis, str] = {
     "carried": "bound carried across missing layers",
     "statistical": f"{STATISTICAL} across missing layers",
 }
-_NHWC = "the output is right if read as NHWC, but darknet's order is NCHW"
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,20 @@ def judge(model: Model, port: Port) -> Iterator[Row]:
     for found in expectations(model.network, model.weights, model.x, port.profile, port.outputs, broken):
         if found.layer.index not in port.troubles:
             yield _row(_heading(model, port, found.layer.index), found)
+
+
+def with_causes(model: Model, port: Port, rows: list[Row]) -> list[Row]:
+    """Where a mistake reproduces a wrong layer, its name takes the place of the error's pattern."""
+    judged = {int(row.output): row.status == "fail" for row in rows if row.status in ("pass", "fail")}
+    if not any(judged.values()):
+        return rows
+    run = NetworkRun(
+        model.network, model.weights, cache(model.weights_file.read_bytes), model.x, port.outputs
+    )
+    found = {str(index): one for index, one in diagnose_layers(run, judged, port.profile).items()}
+    return [
+        found[row.output].applied(replace(row, diagnosis="")) if row.output in found else row for row in rows
+    ]
 
 
 def fitting_dialect(model: Model, port: Port, rows: Sequence[Row]) -> DialectName | None:
@@ -89,11 +102,8 @@ def _row(heading: Heading, found: Expectation) -> Row:
     if found.expected is None:
         return heading.row("skip", found.obstacle)
     row = verdict(heading, found.actual, found.expected)
-    remarks = [row.diagnosis, _LABELS[found.basis]]
-    if row.status == "fail" and found.actual.ndim == 4:
-        reordered = np.moveaxis(found.actual.reshape(channels_last(found.actual.shape)), -1, 1)
-        if not measure(reordered, found.expected).wrong:
-            remarks.insert(0, _NHWC)
+    patterns = patterns_of(found.actual, found.expected) if row.status == "fail" else []
+    remarks = [*descriptions([patterns]), row.diagnosis, _LABELS[found.basis]]
     # The grade measures one layer's roundings, not those of several.
     warning = row.warning if found.basis == "own" else ""
     return replace(row, diagnosis="; ".join(filter(None, remarks)), warning=warning)

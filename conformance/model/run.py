@@ -19,7 +19,7 @@ from conformance.errors import InputError
 from conformance.files import replacing
 from conformance.model.dumps import open_dump, write_dump
 from conformance.model.inputs import read_input
-from conformance.model.judge import Model, fitting_dialect, judge
+from conformance.model.judge import Model, fitting_dialect, judge, with_causes
 from conformance.model.live import ModelFiles, run_backend
 from conformance.model.plan import ModelPlan
 from conformance.model.port import Port
@@ -142,7 +142,13 @@ def _judge_all(
                 f"{port.name} fails as {model.network.dialect}, but passes as {dialect}: "
                 f"it follows the other dialect (--dialect {dialect})"
             )
-            judged = [_with_cause(row, f"matches the dialect {dialect}") for row in judged]
+            cause = f"the dialect {dialect}"
+            judged = [
+                replace(row, diagnosis=f"matches {cause}", cause=cause) if row.status == "fail" else row
+                for row in judged
+            ]
+        else:
+            judged = with_causes(model, port, judged)
         judged = [_finished(row, plan) for row in judged]
         findings += opening_lines(model.network, port, judged)
         notes += notes_on(plan, model.network, port, judged)
@@ -154,12 +160,6 @@ def _judge_all(
     return Results(
         rows, plan.command(), [port.participant for port in ports], notes, warnings, opening=opening
     )
-
-
-def _with_cause(row: Row, cause: str) -> Row:
-    if row.status != "fail":
-        return row
-    return replace(row, diagnosis="; ".join(filter(None, [cause, row.diagnosis])))
 
 
 def _finished(row: Row, plan: ModelPlan) -> Row:

@@ -41,6 +41,6 @@ def notes_on(plan: ModelPlan, network: Network, port: Port, rows: Sequence[Row])
             "statistical, not a bound: across so many missing layers it rests on perturbed reruns"
         )
     seeded = [name for name, given in (("weights", plan.weights), ("input", plan.input)) if not given]
-    is_unexplained = rows[0].status == "fail" and not rows[0].diagnosis.startswith("matches")
+    is_unexplained = rows[0].status == "fail" and not rows[0].cause
     if seeded and port.participant.device == "dump" and is_unexplained:
         yield f"{port.name} was judged on seeded {' and '.join(seeded)}; give those it was made from"

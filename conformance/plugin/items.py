@@ -15,6 +15,7 @@ from conformance.backends.registry import REFERENCE_BACKEND
 from conformance.compare.results import REFERENCE, Row
 from conformance.errors import ConformanceWarning, InputError
 from conformance.gate.baseline import Known
+from conformance.gate.explain import explain_failures
 from conformance.gate.judge import Entrant, Judgement, judge_case
 from conformance.gate.plan import Plan
 from conformance.gate.run import conclude
@@ -49,7 +50,10 @@ class BackendCases(pytest.Collector):
     def judge(self, case: Case) -> Judgement:
         backend = self.backend
         outcome = None if backend.name == REFERENCE_BACKEND else self._pool.run(case.call)
-        return judge_case(case, [Entrant(backend.name, backend.profile, outcome)], built_in_references())
+        entrants = [Entrant(backend.name, backend.profile, outcome)]
+        judgement = judge_case(case, entrants, built_in_references())
+        explain_failures([(case, entrants)], {case.id: judgement}, [backend], self.baselines)
+        return judgement
 
     def with_baselines(self, case: Case, judgement: Judgement) -> Sequence[Row]:
         only = frozenset([case.id])

@@ -44,13 +44,17 @@ class Occurrence:
 class Finding:
     kind: Kind
     backend: str
-    op: str
     reason: str
     occurrences: list[Occurrence]  # the most telling first
 
     @property
     def example(self) -> Row:
         return self.occurrences[0].row
+
+    @property
+    def ops(self) -> list[str]:
+        """Several only where one named cause shows in each."""
+        return list(dict.fromkeys(occurrence.row.op for occurrence in self.occurrences))
 
     @property
     def cases(self) -> set[str]:
@@ -64,11 +68,19 @@ def find(results: Results) -> list[Finding]:
         for occurrence in _folded(filter(belongs, results.rows)):
             row = occurrence.row
             shown_as = "disputed" if kind == "fail" and _is_disputed(row) else kind
-            groups[shown_as, row.backend, row.op, _reason(kind, row)].append(occurrence)
+            if row.cause and kind in FAILING:
+                groups["fail", row.backend, "", row.cause].append(occurrence)
+            else:
+                groups[shown_as, row.backend, row.op, _reason(kind, row)].append(occurrence)
 
     by_layer = is_network(results)
     order = _layer_order if by_layer else _worst_first
-    findings = [Finding(*key, sorted(group, key=order)) for key, group in groups.items()]
+    findings = []
+    for (kind, backend, op, reason), group in groups.items():
+        group.sort(key=order)
+        if not op and all(_is_disputed(occurrence.row) for occurrence in group):
+            kind = "disputed"
+        findings.append(Finding(kind, backend, reason if op else group[0].row.diagnosis, group))
     findings.sort(key=lambda found: order(found.occurrences[0]) if by_layer else (-len(found.occurrences),))
     return sorted(findings, key=lambda found: KINDS.index(found.kind))
 
@@ -110,7 +122,7 @@ def _worst_first(occurrence: Occurrence) -> tuple[float, ...]:
     row = occurrence.row
     excess = 0 if math.isnan(row.max_error_over_bound) else row.max_error_over_bound
     # An example with NaN or an infinity would suggest that they are the cause, so it comes last.
-    return math.isinf(row.max_abs_error), -excess, -row.wrong / max(row.elements, 1), row.elements
+    return not math.isfinite(row.max_abs_error), -excess, -row.wrong / max(row.elements, 1), row.elements
 
 
 def _layer_order(occurrence: Occurrence) -> tuple[float, ...]:

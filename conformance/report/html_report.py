@@ -43,7 +43,7 @@ def write_html(results: Results, tolerances: pd.DataFrame, path: Path) -> None:
         verdict=verdict_of(results),
         unit="layer" if by_layer else "case",
         cells=cells,
-        ops=_failing_first({op for op, _ in cells}, {found.op for found in failures}),
+        ops=_failing_first({op for op, _ in cells}, {op for found in failures for op in found.ops}),
         backends=_failing_first({backend for _, backend in cells}, {found.backend for found in failures}),
         tolerances=tolerances.to_dict("records"),
         layer_plots=layer_plots(results) if by_layer else {},
@@ -65,10 +65,8 @@ def _matrix(
             members["pass"].add(row.output if by_layer else row.case)
     # Failures come from the findings, so that a right backend is not blamed for differing from a wrong one.
     for finding in findings:
-        members = cells[finding.op, finding.backend].members
-        members[finding.kind] |= (
-            {each.row.output for each in finding.occurrences} if by_layer else finding.cases
-        )
+        for row in (occurrence.row for occurrence in finding.occurrences):
+            cells[row.op, row.backend].members[finding.kind].add(row.output if by_layer else row.case)
     for record in tolerances.dropna(subset="max_error_over_bound").to_dict("records"):
         cells[record["op"], record["backend"]].bound_used = record["max_error_over_bound"]
     return dict(cells)

@@ -75,7 +75,7 @@ def _entry(finding: Finding, by_layer: bool) -> Record:
     return {
         "kind": finding.kind,
         "backend": printable(finding.backend),
-        "op": printable(finding.op),
+        "op": [printable(op) for op in finding.ops],
         "reason": printable(shortened(finding.reason)),
         "extent": counted(outputs, unit),
         "items": [],

@@ -58,7 +58,7 @@ def detail_lines(row: Row) -> Iterator[str]:
         worst = row.evidence.worst if row.evidence else ()
         yield f"{extent}; {_describe(worst[0])}" if worst else extent
     if reason := shortened(row.diagnosis):
-        yield reason if reason.startswith("matches") else f"cause: {reason}"
+        yield reason if row.cause else f"cause: {reason}"
     if row.rerun:
         yield f"rerun: {row.rerun}"
 
@@ -107,7 +107,9 @@ def _failure(finding: Finding, by_layer: bool) -> Iterator[Line]:
     yield from (Line(" ", text) for text in detail_lines(row))
     if others := len(finding.occurrences) - 1:
         likeness = "like it" if finding.reason else "with no cause named"
-        yield Line(" ", f"and {counted(others, f'more {_unit(by_layer)}')} of {row.op} {likeness}")
+        yield Line(
+            " ", f"and {counted(others, f'more {_unit(by_layer)}')} of {', '.join(finding.ops)} {likeness}"
+        )
     yield Line("")
 
 
@@ -117,7 +119,7 @@ def _reasons(label: str, findings: Sequence[Finding]) -> Iterator[Line]:
         groups[finding.backend, finding.reason].append(finding)
     for (backend, reason), group in list(groups.items())[:MAX_REASONS]:
         cases = counted(len({case for found in group for case in found.cases}), "case")
-        ops = group[0].op if len(group) == 1 else counted(len(group), "op")
+        ops = group[0].ops[0] if len(group) == 1 else counted(len(group), "op")
         yield Line(label, f"{backend}, {cases} of {ops}: {shortened(reason) or 'no reason given'}", "yellow")
     if len(groups) > MAX_REASONS:
         yield Line(label, f"and {counted(len(groups) - MAX_REASONS, 'more reason')}", "yellow")

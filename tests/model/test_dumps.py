@@ -79,7 +79,8 @@ def test_a_long_gap_gets_a_statistical_verdict(against, layers):
     (row,) = against({"9": layers["9"]}).rows
     assert (row.status, row.diagnosis) == ("pass", "statistical verdict across missing layers")
     (row,) = against({"9": layers["9"] * np.float32(1.0002)}).rows
-    assert (row.status, row.diagnosis) == ("fail", "statistical verdict across missing layers")
+    assert row.status == "fail"
+    assert row.diagnosis == "a constant factor of 1 + 0.0002; statistical verdict across missing layers"
 
 
 def test_flat_nhwc_is_named(against, layers):

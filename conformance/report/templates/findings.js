@@ -84,7 +84,7 @@ function appendPaged(parent, values, first, draw) {
 function entry(finding, position) {
   const node = html("article", { class: `card finding ${finding.kind}` }, html("header", {},
     html("span", { class: "badge" }, finding.kind),
-    html("b", {}, finding.op), " on ", html("b", {}, finding.backend),
+    html("b", {}, finding.op.join(", ")), " on ", html("b", {}, finding.backend),
     html("span", { class: "muted" }, ` · ${finding.extent}`),
     finding.reason && html("h3", {}, finding.reason)));
   const showsExample = finding.kind !== "known" && position < FIRST_FINDINGS;
@@ -114,7 +114,7 @@ function applyFilters() {
   const { text, ...wanted } = Object.fromEntries(new FormData(filters));
   const mentions = (value) => value.toLowerCase().includes(text.trim().toLowerCase());
   draw(findings
-    .filter((finding) => Object.entries(wanted).every(([name, value]) => !value || finding[name] === value))
+    .filter((finding) => Object.entries(wanted).every(([name, value]) => !value || [finding[name]].flat().includes(value)))
     .map((finding) => mentions(finding.reason)
       ? finding
       : { ...finding, items: finding.items.filter((item) => mentions(item.case)) })

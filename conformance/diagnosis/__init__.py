@@ -1,0 +1,1 @@
+"""The cause of a failure: a mistake that reproduces the output, or else the pattern of the error."""

@@ -1,0 +1,111 @@
+"""From a port's outputs to the words in its failing rows."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from conformance.arrays import Outputs
+from conformance.bounds import Profile
+from conformance.compare.measure import mismatch
+from conformance.compare.results import Row
+from conformance.diagnosis.causes import Cause, find_causes
+from conformance.diagnosis.observations import CallObservation, LayerObservation, NetworkRun, Observation
+from conformance.diagnosis.patterns import Pattern, descriptions, patterns_of
+from conformance.diagnosis.suspects import Suspect
+from conformance.networks import NETWORK
+from conformance.networks.op import unpack
+from conformance.ops import Call
+
+_PATIENCE = 8
+_PATIENCE_IN_MODELS = 2  # their layers are large, and alike
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a port returned for a call, and which of those outputs the gate found wrong."""
+
+    op: str
+    make_call: Callable[[], Call]
+    outputs: Outputs
+    wrong: Collection[str]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    text: str
+    cause: str = ""  # the names of the mistakes that match; none for a pattern
+
+    def applied(self, row: Row) -> Row:
+        text = "; ".join(filter(None, [self.text, row.diagnosis]))
+        return replace(row, diagnosis=text, cause=self.cause)
+
+
+def diagnose(answers: Sequence[Answer], profile: Profile) -> list[dict[str, Diagnosis]]:
+    """For each of one port's answers to one op, a diagnosis of each wrong output that has one."""
+    observed = [_observe(answer, profile) for answer in answers]
+    causes = find_causes([one for found in observed for one in dict.fromkeys(found.values())], _PATIENCE)
+    diagnoses: list[dict[str, Diagnosis]] = []
+    patterns: dict[tuple[int, str], list[Pattern]] = {}
+    for place, (answer, found) in enumerate(zip(answers, observed, strict=True)):
+        named = {name: _named(causes[found[name]]) for name in answer.wrong if found.get(name) in causes}
+        diagnoses.append(named)
+        for name, seen in _patterns(answer, profile, [name for name in answer.wrong if name not in named]):
+            patterns[place, name] = seen
+    for (place, name), text in zip(patterns, descriptions(list(patterns.values())), strict=True):
+        if text:
+            diagnoses[place][name] = Diagnosis(text)
+    return diagnoses
+
+
+def diagnose_layers(run: NetworkRun, judged: Mapping[int, bool], profile: Profile) -> dict[int, Diagnosis]:
+    """The named causes among the layers in `judged`, which says of each whether it is wrong."""
+    observed = _layers(run, judged, profile)
+    causes = find_causes(observed, _PATIENCE_IN_MODELS)
+    return {one.index: _named(causes[one]) for one in observed if one in causes}
+
+
+def _observe(answer: Answer, profile: Profile) -> dict[str, Observation]:
+    if answer.op != NETWORK:
+        whole = CallObservation(
+            op=answer.op,
+            is_wrong=bool(answer.wrong),
+            profile=profile,
+            make_call=answer.make_call,
+            returned=answer.outputs,
+        )
+        return dict.fromkeys([*answer.outputs, *answer.wrong], whole)
+    call = answer.make_call()
+    x, cfg, weights = call.inputs
+    outputs = {int(index): output for index, output in answer.outputs.items()}
+    run = NetworkRun(*unpack(cfg, weights, call.dialect), partial(bytes, weights), x, outputs)
+    judged = {index: str(index) in answer.wrong for index in outputs}
+    return {str(one.index): one for one in _layers(run, judged, profile)}
+
+
+def _layers(run: NetworkRun, judged: Mapping[int, bool], profile: Profile) -> list[LayerObservation]:
+    return [
+        LayerObservation(
+            op=run.network.layers[index].type, is_wrong=is_wrong, profile=profile, run=run, index=index
+        )
+        for index, is_wrong in judged.items()
+        if run.has_inputs(index)
+    ]
+
+
+def _patterns(answer: Answer, profile: Profile, names: list[str]) -> Iterator[tuple[str, list[Pattern]]]:
+    expected = answer.make_call().expect(profile, answer.outputs) if names else {}
+    for name in names:
+        if name in answer.outputs and not mismatch(answer.outputs[name], expected[name]):
+            yield name, patterns_of(answer.outputs[name], expected[name])
+
+
+def _named(cause: Cause) -> Diagnosis:
+    names = " or ".join(suspect.name for suspect in cause)
+    if len(cause) == 1:
+        return Diagnosis(f"matches {names}: {_clause(cause[0])}. {cause[0].fix}", names)
+    each = " or ".join(f"{suspect.name} ({_clause(suspect)})" for suspect in cause)
+    return Diagnosis(f"matches {each}, which these outputs do not tell apart", names)
+
+
+def _clause(suspect: Suspect) -> str:
+    return suspect.does[0].lower() + suspect.does[1:].removesuffix(".")
