@@ -15,7 +15,7 @@ Anchors = tuple[float, ...]  # widths and heights in turn
 Choice = tuple[Count, ...]
 Threshold = Annotated[float, Meta(ge=0, le=1)]
 Grid = tuple[Size, Size, Size]  # N, H, W
-Fields = Literal["normal", "wide", "exact", "borderline"]
+Fields = Literal["normal", "wide", "exact", "borderline", "overflowing"]
 
 
 def draw_yolo(
@@ -59,7 +59,11 @@ def _shape(grid: tuple[int, int, int], fields: int, anchors: Anchors, mask: Choi
 
 
 def _logits(draw: Draw, values: Fields, shape: tuple[int, ...]) -> Array:
-    among = {"exact": [0, 0, 0, 1, -1, 3], "borderline": [0, 1e-9, -1e-9, 1e-7, -1e-7, 1e-3, -1e-3, 20]}
+    among = {
+        "exact": [0, 0, 0, 1, -1, 3],
+        "borderline": [0, 1e-9, -1e-9, 1e-7, -1e-7, 1e-3, -1e-3, 20],
+        "overflowing": [0, 1, -1, 3, -3, 100],
+    }
     if values in among:
         return draw.choice(shape, np.array(among[values], np.float32))
     return (draw.normal(shape) * (12 if values == "wide" else 2)).astype(np.float32)

@@ -30,11 +30,18 @@ def draw_sort(
 
 
 def draw_obj(
-    draw: Draw, *, shape: CrowdShape, values: Crowd = "clusters", ties: bool = False, thresh: float
+    draw: Draw,
+    *,
+    shape: CrowdShape,
+    values: Crowd = "clusters",
+    ties: bool = False,
+    unscaled: bool = False,
+    thresh: float,
 ) -> dict[str, Array]:
+    """`unscaled` scores are not multiplied by the objectness, so a box that has none may have scores."""
     ranked = draw_sort(draw, shape=(*shape[:2], 1), values=values, ties=ties, thresh=thresh)
     objectness = ranked["scores"][..., 0].copy()
-    scores = (objectness[..., None] * _scores(draw, shape, ties)).astype(np.float32)
+    scores = ((1 if unscaled else objectness[..., None]) * _scores(draw, shape, ties)).astype(np.float32)
     return {"boxes": ranked["boxes"], "objectness": objectness, "scores": scores}
 
 

@@ -25,6 +25,7 @@ Pattern = Literal[
     "subnormal",
     "large",
     "huge",
+    "lowest",
     "mixed",
     "constant",
     "exact",
@@ -93,6 +94,7 @@ _PATTERNS: dict[Pattern, Callable[[Draw, Dims], Any]] = {
     # Past float16's range, and past the usual stand-ins for infinity.
     "large": lambda draw, shape: draw.normal(shape) * 1e6,
     "huge": lambda draw, shape: draw.normal(shape) * 1e33,
+    "lowest": lambda draw, shape: draw.uniform(shape, -3e38, -2e38),
     "mixed": lambda draw, shape: np.ldexp(draw.normal(shape), draw.integers(shape, -12, 12)),
     "constant": lambda draw, shape: np.full(draw.bits(shape).shape, draw.uniform([1], 0.1, 1)[0]),
     # Never zero, so that each dropped term shows.

@@ -92,12 +92,12 @@ def _running_norm(x: Bounded, size: int, alpha: float, kappa: float) -> Bounded:
 
 
 def _draw_l2norm(
-    draw: Draw, *, shape: Nchw, values: Pattern = "normal", zero_vector: bool = False
+    draw: Draw, *, shape: Nchw, values: Pattern = "normal", zero_vector: bool = False, shapeless: bool = False
 ) -> dict[str, Array]:
     x = draw.values(values, shape)
     if zero_vector:
         x[0, :, 0, -1] = 0
-    return {"x": x}
+    return {"x": x.reshape(len(x), -1) if shapeless else x}
 
 
 @op(draw=_draw_l2norm, source="darknet")
