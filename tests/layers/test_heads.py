@@ -32,7 +32,7 @@ NORMALIZATION = """
 """
 L2NORM = """
     def l2norm(x):
-        return x * (1 / np.sqrt((x * x).sum(1, keepdims=True) + {epsilon}))
+        return x if x.ndim == 2 else x * (1 / np.sqrt((x * x).sum(1, keepdims=True) + {epsilon}))
 """
 
 
