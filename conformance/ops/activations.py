@@ -168,15 +168,20 @@ ACTIVATIONS: dict[ActivationName, Activation] = {
 }
 
 
-def activate(x: Bounded, name: ActivationName) -> Bounded:
+def _function(name: ActivationName | Activation) -> Activation:
+    """The catalogue of mistakes hands in functions that darknet has no name for."""
+    return name if isinstance(name, Activation) else ACTIVATIONS[name]
+
+
+def activate(x: Bounded, name: ActivationName | Activation) -> Bounded:
     # After an exact sum all the error is the activation's own, and must not be graded as a long sum's.
     is_exact_sum = x.terms > 1 and name != "linear" and not x.radius.any()
-    return ACTIVATIONS[name].apply(x.settled() if is_exact_sum else x)
+    return _function(name).apply(x.settled() if is_exact_sum else x)
 
 
-def slopes(x: Bounded, name: ActivationName) -> OneOf:
+def slopes(x: Bounded, name: ActivationName | Activation) -> OneOf:
     """The activation's slope at `x`: either side's, where rounding decides."""
-    rule = ACTIVATIONS[name].slope
+    rule = _function(name).slope
     if rule is None:
         raise InputError(f"{name} has no backward pass here: the alexeyab dialect is for inference")
     slope = rule(x, activate(x, name))

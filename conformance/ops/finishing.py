@@ -56,7 +56,7 @@ class Finish:
             y = normalizer.apply(sums[:, channels], channels) if normalizer else sums[:, channels]
             return activate(y + per_channel(self.biases[channels], y), self.activation)
 
-        mixes_channels = self.activation.startswith("normalize_channels")
+        mixes_channels = str(self.activation).startswith("normalize_channels")
         return finish(slice(None)) if mixes_channels else by_channel_blocks(finish, sums.shape)
 
     def backward(self, sums: Bounded, delta: Bounded) -> Deltas:
