@@ -1,6 +1,48 @@
 """Mistakes in darknet's upsample layer."""
 
+import numpy as np
+
+from conformance.bounds import Bounded
 from conformance.mistakes.entries import Result, Right, mistake
+from conformance.mistakes.planes import bilinear, pixel_centres, pixel_corners
+
+
+@mistake("upsample")
+def up_bilinear(x: Bounded, stride: int, scale: float) -> Result:
+    """Interpolates between pixel centres instead of repeating each pixel.
+
+    Use nearest-neighbour upsampling.
+    """
+    plane = [length * stride for length in x.shape[2:]]
+    return bilinear(x, plane, pixel_centres) * scale if stride > 1 else None
+
+
+@mistake("upsample")
+def up_bilinear_aligned(x: Bounded, stride: int, scale: float) -> Result:
+    """Interpolates with the corners aligned instead of repeating each pixel.
+
+    Use nearest-neighbour upsampling.
+    """
+    plane = [length * stride for length in x.shape[2:]]
+    return bilinear(x, plane, pixel_corners) * scale if stride > 1 else None
+
+
+@mistake("upsample")
+def up_tiled(x: Bounded, stride: int, scale: float) -> Result:
+    """Repeats the whole image instead of each pixel, as `tile` and torch's `repeat` do.
+
+    Read output pixel i from input pixel i / stride.
+    """
+    return x.moved(lambda array: np.tile(array, (stride, stride))) * scale if stride > 1 else None
+
+
+@mistake("upsample")
+def up_stride_fixed(right: Right, stride: int) -> Result:
+    """Always doubles the size, whatever `stride` says.
+
+    Repeat each pixel `stride` times along both axes.
+    """
+    return right(stride=2) if stride != 2 else None
 
 
 @mistake("upsample", "upsample_backward")
@@ -19,3 +61,36 @@ def up_reverse_averages(right: Right, stride: int) -> Result:
     Sum the block without dividing.
     """
     return right() / stride**2 if stride < -1 else None
+
+
+@mistake("upsample")
+def up_reverse_picks(x: Bounded, stride: int, scale: float) -> Result:
+    """Takes the first pixel of each block where the stride is negative.
+
+    Sum the whole block.
+    """
+    return _whole_blocks(x, -stride)[:, :, ::-stride, ::-stride] * scale if stride < -1 else None
+
+
+@mistake("upsample")
+def up_reverse_crops(right: Right, x: Bounded, stride: int) -> Result:
+    """Crops the rows and columns that a negative stride leaves over.
+
+    Read the front of the buffer as an image of the cropped size, as darknet does.
+    """
+    if stride > 0 or not any(length % stride for length in x.shape[2:]):
+        return None
+    return right(x=_whole_blocks(x, -stride))
+
+
+@mistake("upsample_backward")
+def up_gradient_picks(right: Right, delta: Bounded, stride: int) -> Result:
+    """Passes back only the first delta of each block.
+
+    Sum the deltas of all the copies of a pixel.
+    """
+    return right(delta=delta[:, :, ::stride, ::stride], stride=1) if stride > 1 else None
+
+
+def _whole_blocks(x: Bounded, side: int) -> Bounded:
+    return x[:, :, : x.shape[2] // side * side, : x.shape[3] // side * side]
