@@ -7,13 +7,13 @@ import numpy as np
 
 from conformance.bounds.bounded import Bounded
 
-_BLOCK_ELEMENTS = 1 << 15
+BLOCK_ELEMENTS = 1 << 15
 
 
 def by_channel_blocks(formula: Callable[[slice], Bounded], shape: tuple[int, ...]) -> Bounded:
     """`formula` gives the result, of `shape`, for a slice of axis 1."""
     channels = shape[1]
-    step = max(_BLOCK_ELEMENTS * channels // max(int(np.prod(shape)), 1), 1)
+    step = max(BLOCK_ELEMENTS * channels // max(int(np.prod(shape)), 1), 1)
     if step >= channels:
         return formula(slice(None))
     value, radius, magnitude = np.empty(shape), np.empty(shape), np.empty(shape)

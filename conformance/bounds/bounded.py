@@ -43,7 +43,7 @@ class Bounded:
         if storage.bits < (SINGLE.bits if source.dtype == np.float32 else 53):
             error = np.where(magnitude > storage.max, np.inf, storage.unit * magnitude + profile.underflow)
             radius = np.where(storage.holds(magnitude), 0.0, error)
-        if profile.flushes and _smallest(size) < storage.min_normal:
+        if profile.flushes and _has_subnormals(size, storage.min_normal):
             radius = np.where(magnitude < storage.min_normal, magnitude + radius, radius)
         return cls(value, radius, magnitude, profile, grain_of(value))
 
@@ -62,11 +62,12 @@ class Bounded:
     @property
     def is_exact(self) -> bool:
         # The radius of given data is one zero, broadcast.
-        return not (self.radius.any() if any(self.radius.strides) else self.radius.flat[:1].any())
+        return not self.radius.flat[:1].any() and not (any(self.radius.strides) and self.radius.any())
 
     def moved(self, move: Callable[[Floats], Floats]) -> "Bounded":
         """Rearrange, repeat or zero-pad the elements, which costs no accuracy."""
-        return replace(self, value=move(self.value), radius=move(self.radius), magnitude=move(self.magnitude))
+        value, radius, magnitude = move(self.value), move(self.radius), move(self.magnitude)
+        return Bounded(value, radius, magnitude, self.profile, self.grain, self.terms)
 
     def __getitem__(self, index: Any) -> "Bounded":
         return self.moved(lambda array: array[index])
@@ -200,7 +201,8 @@ class Bounded:
             error = np.where(
                 (self.radius == 0) & (self.magnitude <= self.grain * 2**storage.bits), 0.0, error
             )
-        radius, magnitude = _checked(self.value, self.radius + error, self.magnitude, profile)
+        error += self.radius
+        radius, magnitude = _checked(self.value, error, self.magnitude, profile)
         return Bounded(self.value, radius, magnitude, profile, self.grain, self.terms)
 
     def approximated(self, value: Floats, carried: Floats, ulps: ArrayLike) -> "Bounded":
@@ -220,6 +222,10 @@ def _smallest(array: Floats) -> float:
 
 def _largest(array: Floats) -> float:
     return np.maximum.reduce(array, axis=None, initial=0.0)
+
+
+def _has_subnormals(size: Floats, min_normal: float) -> bool:
+    return _smallest(size) < min_normal and bool(((size < min_normal) & (size > 0)).any())
 
 
 def _finite_size(value: Floats) -> Floats:

@@ -42,9 +42,9 @@ class _Sample:
             return None
         step = (actual.size // _SAMPLE) | 1
         got, value, bound, magnitude = (
-            array.flat[::step] for array in (actual, expected.value, expected.bound, expected.magnitude)
+            array.reshape(-1)[::step].astype(np.float64)
+            for array in (actual, expected.value, expected.bound, expected.magnitude)
         )
-        got = got.astype(np.float64)
         error = np.abs(got - value)
         kept = np.isfinite(error) & np.isfinite(bound) & (magnitude > 0)
         if not failed:

@@ -14,7 +14,7 @@ from conformance.bounds import Expected
 from conformance.bounds.profile import BRAIN, DOUBLE, HALF, SINGLE, Format
 
 # Small enough for a chunk's temporaries to stay in cache.
-_CHUNK = 1 << 14
+CHUNK = 1 << 15
 _FORMATS = {"float64": DOUBLE, "float32": SINGLE, "float16": HALF, "bfloat16": BRAIN}
 
 
@@ -76,7 +76,8 @@ def measure(actual: Array, expected: Expected) -> Measurement:
     total = Measurement(elements=actual.size)
     with np.errstate(all="ignore"):
         for got, part in _chunks(actual, expected):
-            _add_chunk(total, deviation(got, part), part)
+            if not _add_if_plainly_right(total, got, part):
+                _add_chunk(total, deviation(got, part), part)
     return total
 
 
@@ -95,13 +96,33 @@ def _against(got: Floats, value: Floats, bound: Floats, signed_zero: bool) -> De
 
 def _chunks(actual: Array, expected: Expected) -> Iterator[tuple[Array, Expected]]:
     got, flat = actual.reshape(-1), expected.moved(lambda array: array.reshape(-1))
-    for start in range(0, actual.size, _CHUNK):
-        window = slice(start, start + _CHUNK)
+    if actual.size <= CHUNK:
+        yield got, flat
+        return
+    for start in range(0, actual.size, CHUNK):
+        window = slice(start, start + CHUNK)
         yield got[window], flat.moved(itemgetter(window))
 
 
+def _add_if_plainly_right(total: Measurement, actual: Array, expected: Expected) -> bool:
+    """The common case in few passes: one right answer, all of it finite and within its bound."""
+    if expected.alternatives or expected.signed_zero:
+        return False
+    error = actual.astype(np.float64)
+    error -= expected.value
+    np.abs(error, out=error)
+    largest_error, largest_bound = _largest(error), _largest(expected.bound)
+    worst = _largest_quotient(error, expected.bound)
+    if not (worst <= 1 and largest_error + largest_bound < math.inf):
+        return False
+    total.max_error_over_bound = max(total.max_error_over_bound, worst)
+    total.max_bound = max(total.max_bound, largest_bound)
+    _add_errors(total, error, largest_error, expected.value, expected.dtype)
+    return True
+
+
 def _add_chunk(total: Measurement, found: Deviation, expected: Expected) -> None:
-    worst = found.ratio.max()
+    worst = _largest(found.ratio)
     if not worst <= 1:
         wrong, specified = found.ratio > 1, ~np.isnan(found.ratio)
         total.wrong += int(wrong.sum())
@@ -109,23 +130,38 @@ def _add_chunk(total: Measurement, found: Deviation, expected: Expected) -> None
         if expected.disputed is not None:
             total.disputed += int((wrong & expected.disputed).sum())
         found = replace(found, **{name: array[specified] for name, array in vars(found).items()})
-        worst = found.ratio.max(initial=0)
-    total.max_error_over_bound = max(total.max_error_over_bound, float(worst))
-    total.max_bound = max(total.max_bound, float(found.bound.max(initial=0)))
-    if largest_error := float(found.error.max(initial=0)):
-        size = np.abs(found.value)
-        total.max_abs_error = max(total.max_abs_error, largest_error)
-        total.max_ulp = max(
-            total.max_ulp, _largest_quotient(found.error, _spacing(size, expected), largest_error)
-        )
-        total.max_rel_error = max(total.max_rel_error, _largest_quotient(found.error, size, largest_error))
-        total.max_mixed_error = max(
-            total.max_mixed_error, _largest_quotient(found.error, size + 1, largest_error)
-        )
+        worst = _largest(found.ratio)
+    total.max_error_over_bound = max(total.max_error_over_bound, worst)
+    total.max_bound = max(total.max_bound, _largest(found.bound))
+    _add_errors(total, found.error, _largest(found.error), found.value, expected.dtype)
 
 
-def _largest_quotient(error: Floats, scale: Floats, largest_error: float) -> float:
-    return math.inf if math.isinf(largest_error) else float(np.fmax.reduce(error / scale, initial=0))
+def _add_errors(
+    total: Measurement, error: Floats, largest: float, value: Floats, dtype: np.dtype[Any]
+) -> None:
+    if largest == math.inf:
+        total.max_abs_error = total.max_ulp = total.max_rel_error = total.max_mixed_error = math.inf
+    if largest in (0, math.inf):
+        return
+    size = np.abs(value)
+    relative = _largest_quotient(error, size)
+    total.max_abs_error = max(total.max_abs_error, largest)
+    total.max_rel_error = max(total.max_rel_error, relative)
+    # Most chunks of a large tensor cannot raise the other two, which the maxima above already show.
+    if largest > total.max_mixed_error:
+        total.max_mixed_error = max(total.max_mixed_error, _largest_quotient(error, size + 1))
+    if dtype.kind in "biu":
+        total.max_ulp = total.max_abs_error
+    elif relative * 2.0 ** _format_of(dtype).bits > total.max_ulp:
+        total.max_ulp = max(total.max_ulp, _largest_quotient(error, _spacing(size, _format_of(dtype))))
+
+
+def _largest(array: Floats) -> float:
+    return float(np.maximum.reduce(array, initial=0))
+
+
+def _largest_quotient(error: Floats, scale: Floats) -> float:
+    return float(np.fmax.reduce(error / scale, initial=0))
 
 
 @cache
@@ -133,9 +169,6 @@ def _format_of(dtype: np.dtype[Any]) -> Format:
     return _FORMATS[dtype.name]
 
 
-def _spacing(size: Floats, expected: Expected) -> Floats:
-    if expected.dtype.kind in "biu":
-        return np.ones_like(size)
-    stored = _format_of(expected.dtype)
+def _spacing(size: Floats, stored: Format) -> Floats:
     binade = (size.view(np.uint64) & np.uint64(0x7FF << 52)).view(np.float64)  # the power of two below
     return np.maximum(binade, stored.min_normal) * 2.0 ** (1 - stored.bits)

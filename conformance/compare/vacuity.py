@@ -6,6 +6,7 @@ import numpy as np
 
 from conformance.bounds import Expected
 from conformance.bounds.profile import SINGLE
+from conformance.compare.measure import CHUNK
 from conformance.compare.results import REFERENCE, Row
 
 
@@ -15,14 +16,16 @@ class Vacuity(NamedTuple):
 
 
 def vacuity(expected: Expected) -> Vacuity:
-    size = np.abs(expected.value)
-    admits_zero = size <= expected.bound
-    if not admits_zero.any():
-        return Vacuity(0, False)
-    specified = np.isfinite(expected.bound)
-    # Where the value is zero or underflows, zero is simply the right answer.
-    elements = int(np.count_nonzero(admits_zero & specified & (size >= SINGLE.min_normal)))
-    return Vacuity(elements, elements > 0 and bool((admits_zero | ~specified).all()))
+    values, bounds = expected.value.reshape(-1), expected.bound.reshape(-1)
+    elements, rejects_zeros = 0, False
+    for start in range(0, values.size, CHUNK):
+        size, bound = np.abs(values[start : start + CHUNK]), bounds[start : start + CHUNK]
+        admits_zero = size <= bound
+        rejects_zeros = rejects_zeros or not (admits_zero | ~np.isfinite(bound)).all()
+        size, bound = size[admits_zero], bound[admits_zero]
+        # Where the value is zero or underflows, zero is simply the right answer.
+        elements += int(np.count_nonzero(np.isfinite(bound) & (size >= SINGLE.min_normal)))
+    return Vacuity(elements, elements > 0 and not rejects_zeros)
 
 
 def is_mostly_vacuous(row: Row) -> bool:

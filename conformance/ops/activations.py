@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from conformance.bounds import Bounded, OneOf
+from conformance.bounds.blocks import by_channel_blocks
 from conformance.bounds.functions import exp
 from conformance.bounds.pieces import difference, jump, kink, largest, where
 from conformance.errors import InputError
@@ -56,12 +57,13 @@ def _relu(x: Bounded) -> Bounded:
 
 def _leaky(x: Bounded, leak: float) -> Bounded:
     """The same as `kink(x, 0, x, x * leak)`, in a fraction of its passes over memory."""
-    slope = np.maximum(x.value > -x.radius, leak)
-    depth = np.maximum(x.radius - x.value, 0)
+    # Against a constant, `clip` is four times as fast as `maximum`.
+    slope = (x.value > -x.radius).astype(np.float64).clip(leak, 1.0)
+    depth = (x.radius - x.value).clip(0.0, np.inf)
     # The constant is rounded, and then the product.
     radius = slope * x.radius + depth * (leak * x.profile.storage.growth(2))
     radius += (depth > 0) * x.profile.underflow
-    if not np.isfinite(radius).all():
+    if not radius.max(initial=0) < np.inf:
         radius = np.where(np.isfinite(x.value), radius, x.radius)
     value = np.maximum(x.value, leak * x.value)
     return replace(x, value=value, radius=radius, magnitude=slope * x.magnitude, grain=0.0)
@@ -175,8 +177,17 @@ def _function(name: ActivationName | Activation) -> Activation:
 
 def activate(x: Bounded, name: ActivationName | Activation) -> Bounded:
     # After an exact sum all the error is the activation's own, and must not be graded as a long sum's.
-    is_exact_sum = x.terms > 1 and name != "linear" and not x.radius.any()
+    is_exact_sum = x.terms > 1 and name != "linear" and x.is_exact
     return _function(name).apply(x.settled() if is_exact_sum else x)
+
+
+def activate_in_blocks(
+    x: Callable[[slice], Bounded], shape: tuple[int, ...], name: ActivationName | Activation
+) -> Bounded:
+    """`x` gives the input, of `shape`, for a slice of the channels."""
+    if str(name).startswith("normalize_channels"):
+        return activate(x(slice(None)), name)
+    return by_channel_blocks(lambda channels: activate(x(channels), name), shape)
 
 
 def slopes(x: Bounded, name: ActivationName | Activation) -> OneOf:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
-from conformance.bounds.blocks import by_channel_blocks
+from conformance.bounds.affine import affine
 from conformance.dialects import DialectName
-from conformance.ops.activations import ActivationName, activate, back_through
+from conformance.ops.activations import ActivationName, activate_in_blocks, back_through
 from conformance.ops.batch_statistics import (
     Normalizer,
     batch_statistics,
@@ -52,12 +52,11 @@ class Finish:
         elif self.rolling_mean is not None and self.rolling_variance is not None:
             normalizer = Normalizer.of(self.rolling_mean, self.rolling_variance, self.scales, self.dialect)
 
-        def finish(channels: slice) -> Bounded:
-            y = normalizer.apply(sums[:, channels], channels) if normalizer else sums[:, channels]
-            return activate(y + per_channel(self.biases[channels], y), self.activation)
+        def biased(x: Bounded, channels: slice) -> Bounded:
+            y = normalizer.apply(x, channels) if normalizer else x
+            return y + per_channel(self.biases[channels], y)
 
-        mixes_channels = str(self.activation).startswith("normalize_channels")
-        return finish(slice(None)) if mixes_channels else by_channel_blocks(finish, sums.shape)
+        return activate_in_blocks(affine(biased, sums), sums.shape, self.activation)
 
     def backward(self, sums: Bounded, delta: Bounded) -> Deltas:
         """A training step, so batch norm takes the batch's statistics."""

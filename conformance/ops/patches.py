@@ -1,6 +1,7 @@
 """A convolution and its two gradients as matrix products."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from conformance.bounds.products import sum_of_products
 from conformance.dialects import DIALECTS, DialectName
 from conformance.ops.fast_convolution import Product, allow_fast_methods
 from conformance.ops.windows import Windows
+
+_BAND_POSITIONS = 1024
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,11 @@ class Patches:
 
     def convolve(self, x: Bounded, weights: Bounded) -> Bounded:
         def form(image: Floats, kernels: Floats) -> Floats:
-            return (self._grouped(kernels) @ self._gather(image)).reshape(
-                len(image), -1, *self.windows.counts
-            )
+            kernels = self._grouped(kernels)
+            sums = np.empty((len(image), *kernels.shape[:2], self._matrix[3]), np.result_type(image, kernels))
+            for positions, columns in self._bands(image):
+                np.matmul(kernels, columns, out=sums[..., positions])
+            return sums.reshape(len(image), -1, *self.windows.counts)
 
         return self._allowing(sum_of_products(form, x, weights, terms=self._matrix[2]), "output", x, weights)
 
@@ -104,6 +109,17 @@ class Patches:
                 self._matrix
             )
         return self.windows.unfold(image).reshape(self._matrix)
+
+    def _bands(self, image: Floats) -> Iterator[tuple[slice, Floats]]:
+        """The matrix a few output rows at a time, since the whole is the image many times over."""
+        if self.reads_front:
+            yield slice(None), self._gather(image)
+            return
+        cells, (rows, columns) = self.windows.unfold(image), self.windows.counts
+        step = math.ceil(_BAND_POSITIONS / columns)
+        for top in range(0, rows, step):
+            band = cells[..., top : top + step, :].reshape(*self._matrix[:3], -1)
+            yield slice(top * columns, (top + step) * columns), band
 
     def _scatter(self, matrices: Floats) -> Floats:
         if self.reads_front and not self._overruns:

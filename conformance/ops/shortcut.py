@@ -9,7 +9,7 @@ from conformance.bounds import Bounded
 from conformance.bounds.functions import exp
 from conformance.bounds.pieces import kink, largest, where
 from conformance.errors import InputError
-from conformance.ops.activations import ActivationName, activate, back_through
+from conformance.ops.activations import ActivationName, activate, activate_in_blocks, back_through
 from conformance.ops.draw import Draw, Pattern, companion
 from conformance.ops.gradients import onto
 from conformance.ops.sources import Depths, Plane, draw_sources
@@ -75,9 +75,14 @@ def shortcut(
         shares = _normalized(weights.reshape(weights.shape[0], -1, 1, 1), weights_normalization)
         addends = [_laid_over(source, x.shape) * shares[row] for row, source in enumerate(sources, start=1)]
         return activate(sum(addends, x * shares[0]), activation)
-    for source in sources:
-        x = _combined(x, source, alpha, beta)
-    return activate(x, activation)
+
+    def total(channels: slice) -> Bounded:
+        partial = x[:, channels]
+        for source in sources:
+            partial = _combined(partial, source[:, channels], alpha, beta)
+        return partial
+
+    return activate_in_blocks(total, x.shape, activation)
 
 
 @op(draw=_draw_backward, source="darknet", outputs=("x_delta", "source_delta"))
