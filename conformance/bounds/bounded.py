@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Bounded:
         value = source.astype(np.float64, copy=False)
         size = _finite_size(source if source.dtype == np.float32 else value)
         magnitude = size.astype(np.float64, copy=False)
-        radius = np.broadcast_to(0.0, value.shape)
+        radius = _no_radius(value.shape)
         storage = profile.storage
         if storage.bits < (SINGLE.bits if source.dtype == np.float32 else 53):
             error = np.where(magnitude > storage.max, np.inf, storage.unit * magnitude + profile.underflow)
@@ -48,6 +49,8 @@ class Bounded:
         return cls(value, radius, magnitude, profile, grain_of(value))
 
     def lift(self, other: "Bounded | ArrayLike") -> "Bounded":
+        if isinstance(other, int | float) and other != 0:  # a cache would take −0 for 0
+            return _constant(other, self.profile)
         return other if isinstance(other, Bounded) else Bounded.of(other, self.profile)
 
     def like(self, value: ArrayLike, radius: ArrayLike = 0.0) -> "Bounded":
@@ -212,6 +215,11 @@ class Bounded:
         return self.like(value, radius)
 
 
+@lru_cache(maxsize=1024)
+def _constant(number: float, profile: Profile) -> Bounded:
+    return Bounded.of(number, profile)
+
+
 def _is_power_of_two(factor: object) -> bool:
     return isinstance(factor, int | float) and abs(math.frexp(factor)[0]) == 0.5
 
@@ -222,6 +230,11 @@ def _smallest(array: Floats) -> float:
 
 def _largest(array: Floats) -> float:
     return np.maximum.reduce(array, axis=None, initial=0.0)
+
+
+@lru_cache(maxsize=1024)
+def _no_radius(shape: tuple[int, ...]) -> Floats:
+    return np.broadcast_to(0.0, shape)
 
 
 def _has_subnormals(size: Floats, min_normal: float) -> bool:

@@ -1,5 +1,7 @@
 """The largest power of two that divides every element: what proves a sum exact in any order."""
 
+import math
+
 import numpy as np
 
 from conformance.arrays import Floats
@@ -13,10 +15,8 @@ _GLANCE = 32
 def grain_of(value: Floats) -> float:
     """Return the grain of the finite elements, or 0 for none."""
     # Most tensors are ruled out by their first few elements.
-    return _grain(value.flat[:_GLANCE]) and _grain(value)
-
-
-def _grain(value: Floats) -> float:
+    if any(math.isfinite(element) and element % _FINEST for element in value.flat[:_GLANCE].tolist()):
+        return 0.0
     value = value[np.isfinite(value)]
     if np.abs(value).max(initial=0) > _LARGEST:
         return 0.0

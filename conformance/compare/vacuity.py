@@ -20,11 +20,10 @@ def vacuity(expected: Expected) -> Vacuity:
     elements, rejects_zeros = 0, False
     for start in range(0, values.size, CHUNK):
         size, bound = np.abs(values[start : start + CHUNK]), bounds[start : start + CHUNK]
-        admits_zero = size <= bound
-        rejects_zeros = rejects_zeros or not (admits_zero | ~np.isfinite(bound)).all()
-        size, bound = size[admits_zero], bound[admits_zero]
+        admits_zero, specified = size <= bound, np.isfinite(bound)
+        rejects_zeros = rejects_zeros or bool((specified & ~admits_zero).any())
         # Where the value is zero or underflows, zero is simply the right answer.
-        elements += int(np.count_nonzero(np.isfinite(bound) & (size >= SINGLE.min_normal)))
+        elements += int(np.count_nonzero(admits_zero & specified & (size >= SINGLE.min_normal)))
     return Vacuity(elements, elements > 0 and not rejects_zeros)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -83,7 +84,7 @@ class Patches:
         """The fork gathers as many dilated windows as fit, then multiplies as if there were no dilation."""
         return self._overruns or self.windows.counts != self.windows.dilated_counts
 
-    @property
+    @cached_property
     def _matrix(self) -> tuple[int, int, int, int]:
         terms = self.shape[1] // self.groups * self.windows.size**2
         return self.shape[0], self.groups, terms, math.prod(self.windows.counts)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from types import EllipsisType
 
 import numpy as np
@@ -20,7 +21,7 @@ class Windows:
     padding: int  # the total over both sides; the far side has the odd cell
     dilation: int = 1  # spreads the taps and the padding, but leaves the number of windows alone
 
-    @property
+    @cached_property
     def counts(self) -> tuple[int, int]:
         return self._counts(self.padding - self.size)
 
@@ -74,7 +75,7 @@ class Windows:
     def _span(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
-    @property
+    @cached_property
     def _canvas(self) -> tuple[int, ...]:
         return tuple(
             max(length + self.padding * self.dilation, (count - 1) * stride + self._span)
