@@ -17,6 +17,7 @@ from conformance.cli.model import model
 from conformance.cli.record import record
 from conformance.cli.run import run
 from conformance.cli.shrink import shrink
+from conformance.cli.strength import strength
 from conformance.cli.sweep import sweep
 from conformance.cli.weights import weights
 from conformance.errors import InputError
@@ -34,6 +35,7 @@ for _command in (
     init,
     list_,
     record,
+    strength,
 ):
     app.command(_command.__name__.rstrip("_"))(_command)
 

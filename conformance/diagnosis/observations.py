@@ -130,7 +130,8 @@ class NetworkRun:
 
     def has_inputs(self, index: int) -> bool:
         sources = set(sources_of(self.network, self.network.layers[index])) - {NETWORK_INPUT}
-        return all(source in self.outputs for source in sources)
+        shapes = {source: (len(self.x), *self.network.layers[source].result_shape) for source in sources}
+        return all(one in self.outputs and self.outputs[one].shape == shapes[one] for one in sources)
 
     def misread(self, suspect: Misreading) -> tuple[Network, Weights] | None:
         """Only the last is kept, since each is as large as the model."""

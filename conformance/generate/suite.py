@@ -37,7 +37,7 @@ def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[C
     cases: dict[str, Case] = {}
     for root in (built_in, *paths):
         for path in _suite_files(root):
-            for op, settings in _read_cfg(path) if path.suffix.lower() == ".cfg" else _read_suite(path):
+            for op, settings in _read_cfg(path) if path.suffix.lower() == ".cfg" else read_suite(path):
                 has_golden = root is built_in and seed is None and OPS[op].source is not None
                 case = Case(op, settings, seed, has_golden)
                 cases.setdefault(case.id, case)
@@ -61,7 +61,7 @@ def _read_cfg(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     yield NETWORK, {"file": Snippet.of(path.stem, network), "dialect": network.dialect}
 
 
-def _read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     room = MAX_CASES  # combinations count before `pick`, since each takes time
     for number, table in enumerate(read_toml(path, _Suite).cases, start=1):
         try:

@@ -1,0 +1,33 @@
+"""`conformance strength`: mistakes caught and false alarms, beside the usual fixed tolerances."""
+
+from typing import Annotated
+
+from typer import Option
+
+from conformance.cli import options
+
+
+def strength(
+    selection: Annotated[
+        str | None, Option("-k", metavar="EXPR", help="Parts of names, joined by and, or, not.")
+    ] = None,
+    seeds: Annotated[int, Option(min=0, max=1000, help="Also run the gate on this many fresh seeds.")] = 0,
+    seed: Annotated[int | None, Option(help="The first of those seeds; alone, it asks for one.")] = None,
+    listing: Annotated[bool, Option("--list", help="Describe the mistakes and the alternatives.")] = False,
+    jobs: options.Jobs = None,
+    json: options.Json = False,
+) -> int:
+    """Score the gate on known mistakes and on correct alternatives."""
+    from conformance.backends.workers import WorkerSettings
+    from conformance.report import progress
+    from conformance.report.strength_summary import catalogue_text, strength_json, strength_text
+    from conformance.strength.run import measure_strength
+
+    if listing:
+        print(catalogue_text())
+        return 0
+    fresh = range(seeds) if seed is None else range(seed, seed + max(seeds, 1))
+    with progress() as advance:
+        score = measure_strength(selection, fresh, WorkerSettings(jobs or WorkerSettings.jobs), advance)
+    print(strength_json(score) if json else strength_text(score))
+    return 0 if score.holds else 1

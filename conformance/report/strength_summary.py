@@ -1,0 +1,90 @@
+"""What `conformance strength` prints. Its tables are Markdown, as the manual has them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from conformance.mistakes import CATALOGUE
+from conformance.report.text import counted
+from conformance.strength.alternatives import ALTERNATIVES
+from conformance.strength.fixed import TOLERANCES
+from conformance.strength.run import Score
+from conformance.strength.trials import GATE, PROFILES, USUAL
+
+_JUDGES = {
+    GATE: ("the suites", "derived"),
+    **{name: ("the suites", f"{name}'s default") for name in TOLERANCES},
+    USUAL: ("one random tensor per op", "torch's default"),
+}
+
+
+def strength_text(score: Score) -> str:
+    return "\n".join([*_tables(score), *_shortfalls(score), "Holds." if score.holds else "Does not hold."])
+
+
+def strength_json(score: Score) -> str:
+    judges = {
+        judge: {
+            "caught": score.failing(judge, score.mistakes),
+            **({"false_alarms": score.failing(judge, score.alternatives)} if judge in _JUDGES else {}),
+        }
+        for judge in (*_JUDGES, *PROFILES)
+    }
+    seeds = [
+        {"seed": seed, "missed": score.missed(seed), "false_alarms": score.false_alarms(seed)}
+        for seed in score.by_seed
+    ]
+    document = {
+        "format": 1,
+        "holds": score.holds,
+        "mistakes": score.mistakes,
+        "alternatives": score.alternatives,
+        "judges": judges,
+        "named": score.named,
+        "misnamed": score.misnamed,
+        "seeds": seeds,
+        "trials": [asdict(trial) | {"causes": sorted(set(trial.causes) - {""})} for trial in score.trials],
+    }
+    return json.dumps(document, indent=1)
+
+
+def catalogue_text() -> str:
+    mistakes = (f"{one.name}\n  {one.does}\n  {one.fix}" for one in CATALOGUE.values())
+    alternatives = (f"{one.name} (correct)\n  {one.does}" for one in ALTERNATIVES.values())
+    return "\n".join([*mistakes, *alternatives])
+
+
+def _tables(score: Score) -> Iterator[str]:
+    mistakes, alternatives = len(score.mistakes), len(score.alternatives)
+    yield f"| cases | tolerance | mistakes caught, of {mistakes} | false alarms, of {alternatives} |"
+    yield "|---|---|---|---|"
+    for judge, (cases, tolerance) in _JUDGES.items():
+        caught, alarms = (len(score.failing(judge, names)) for names in (score.mistakes, score.alternatives))
+        yield f"| {cases} | {tolerance} | {caught} | {alarms} |"
+    if score.by_seed:
+        caught = mistakes - max(len(score.missed(seed)) for seed in score.by_seed)
+        alarms = max(len(score.false_alarms(seed)) for seed in score.by_seed)
+        worst = f"the suites, worst of {counted(len(score.by_seed), 'fresh seed')}"
+        yield f"| {worst} | derived | {caught} | {alarms} |"
+    yield ""
+    yield f"| profile | {' | '.join(PROFILES)} |"
+    yield "|---" * (len(PROFILES) + 1) + "|"
+    caught_under = (str(len(score.failing(profile, score.mistakes))) for profile in PROFILES)
+    yield f"| mistakes caught, of {mistakes} | {' | '.join(caught_under)} |"
+    yield ""
+    yield (
+        f"The diagnosis names {len(score.named)} of the {mistakes} mistakes "
+        f"({len(score.named_alone)} alone), and a wrong cause for {len(score.misnamed)}."
+    )
+
+
+def _shortfalls(score: Score) -> Iterator[str]:
+    for seed in (None, *score.by_seed):
+        where = "" if seed is None else f" with --seed {seed}"
+        yield from (f"missed{where}: {name}" for name in score.missed(seed))
+        for trial in score.trials if seed is None else score.by_seed[seed]:
+            if trial.name in score.alternatives and GATE in trial.failed:
+                yield f"false alarm{where}: {trial.name}, in {trial.failed[GATE]}"
+    yield from (f"wrong cause: {name}" for name in score.misnamed)
+    if unnamed := sorted({*score.mistakes} - {*score.named}):
+        yield f"not named: {', '.join(unnamed)}"
