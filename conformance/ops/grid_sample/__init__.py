@@ -27,7 +27,7 @@ def grid_sample(
     padding_mode: Padding = "zeros",
     align_corners: bool = False,
 ) -> Expected:
-    coordinates = _coordinates(input, grid, mode, padding_mode, align_corners)
+    coordinates = coordinates_of(input, grid, mode, padding_mode, align_corners)
     patch = Patch(input, [STENCILS[mode](coordinate) for coordinate in coordinates])
     return _expected(
         patch.picked() if mode == "nearest" else patch.interpolated(),
@@ -48,7 +48,7 @@ def grid_sample_backward(
     padding_mode: Padding = "zeros",
     align_corners: bool = False,
 ) -> tuple[Expected, Expected]:
-    coordinates = _coordinates(input, grid, mode, padding_mode, align_corners)
+    coordinates = coordinates_of(input, grid, mode, padding_mode, align_corners)
     if grad_output.shape != (*input.shape[:2], *grid.shape[1:-1]):
         raise InputError(f"grad_output of shape {list(grad_output.shape)} does not have the output's shape")
     grad_output = grad_output.reshape(*input.shape[:2], math.prod(grid.shape[1:-1]))
@@ -74,7 +74,7 @@ def grid_sample_backward(
     return grad_input, grad_grid
 
 
-def _coordinates(
+def coordinates_of(
     input: Bounded, grid: Bounded, mode: Mode, padding: Padding, align_corners: bool
 ) -> list[Coordinate]:
     """In the order of the input's axes, which is the reverse of the grid's x, y, z."""
