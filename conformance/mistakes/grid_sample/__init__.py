@@ -1,0 +1,1 @@
+"""Mistakes in `grid_sample` and its gradients."""
