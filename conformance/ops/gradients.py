@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from conformance.bounds import Bounded
+from conformance.errors import InputError
 from conformance.ops.call import Call
 from conformance.ops.draw import Draw, companion
 from conformance.ops.spec import OPS
@@ -15,6 +16,10 @@ def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
     op = OPS[forward.__name__]
 
     def draw_with_delta(draw: Draw, *, onto: bool, **settings: Any) -> Mapping[str, Any]:
+        backward = OPS[f"{op.name}_backward"]
+        for name in sorted(op.options.keys() - backward.options.keys() - {"dialect"}):
+            if settings[name] is not op.options[name].default:
+                raise InputError(f"`{name}` is a setting of {op.name}, but not of {backward.name}")
         tensors = dict(op.draw(draw, **{name: settings[name] for name in op.draw_keywords}))
         given = {name: value for name, value in (settings | tensors).items() if name in op.keywords}
         # An option that only the forward op has is left out, so that a derived default resolves.

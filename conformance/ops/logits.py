@@ -30,8 +30,9 @@ def draw_logits(draw: Draw, values: Logits, shape: Dims) -> Array:
             drawn = draw.choice(shape, np.concatenate([_OVERFLOWS, np.negative(_OVERFLOWS)]))
         case "offset":
             # Each batch item far from zero and from the next: a softmax needs the item's own maximum.
-            side = 1 - 2 * (np.arange(shape[0]) % 2)
-            drawn = draw.normal(shape) + 120 * side.reshape(-1, *[1] * (len(shape) - 1))
+            drawn = draw.normal(shape)
+            drawn[::2] += 120
+            drawn[1::2] -= 120
         case _:
             return draw.values(values, shape)
     return np.asarray(drawn, np.float32)

@@ -73,6 +73,8 @@ def reorg_backward(
     if extra and not reverse:
         return delta[:, :-extra].reshape(*x.shape)
     # Backward, `reverse` goes before `extra`, and permutes the front of the buffer.
+    if extra and x.shape[1] % stride**2:
+        raise InputError(f"stride {stride} does not divide the shape {list(x.shape)}")
     front = delta.reshape(-1)[: x.value.size]
     return front.moved(lambda array: _permute(array, x.shape, stride, not reverse, flatten)).reshape(*x.shape)
 
