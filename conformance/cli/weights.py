@@ -25,6 +25,10 @@ def weights(
     """Audit a weights file for float16, and name each layer that overflows or holds a NaN."""
     from conformance.audit.weights import audit_weights
 
+    if out and path.is_file():
+        from conformance.report import clear_reports
+
+        clear_reports(out, ["weights.csv", "weights.html"])
     audit = audit_weights(path, cfg, dialect, with_octaves=out is not None)
     if out:
         from conformance.report.audit_page import write_audit

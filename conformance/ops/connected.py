@@ -12,7 +12,7 @@ from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.ops.activations import ActivationName
 from conformance.ops.batch_statistics import Variances, draw_statistics
 from conformance.ops.convolutional import GRADIENTS
-from conformance.ops.draw import Draw, Pattern
+from conformance.ops.draw import Draw, Pattern, check_size
 from conformance.ops.finishing import Finish, draw_weighted
 from conformance.ops.gradients import onto, with_delta
 from conformance.ops.spec import Size, op
@@ -29,6 +29,7 @@ def _draw(
     variances: Variances = "ordinary",
     values: Pattern = "normal",
 ) -> dict[str, Array]:
+    check_size([shape[0], output])
     tensors = draw_weighted(draw, values, shape, [output, math.prod(shape[1:])], [output])
     return tensors | draw_statistics(draw, output, variances) if batch_normalize else tensors
 

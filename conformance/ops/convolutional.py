@@ -36,7 +36,7 @@ def _draw(
 ) -> dict[str, Array]:
     if shape[1] % groups or filters % groups:
         raise InputError(f"{groups} groups do not divide {shape[1]} channels and {filters} filters")
-    Windows(shape[2:], size, (stride, stride), 2 * padding).check(shape[0] * shape[1])
+    Windows(shape[2:], size, (stride, stride), 2 * padding).check(shape[0] * max(shape[1], filters))
     tensors = draw_weighted(draw, values, shape, [filters, shape[1] // groups, size, size], [filters])
     if zeros:
         for name in ("x", "weights"):

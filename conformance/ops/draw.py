@@ -34,17 +34,18 @@ Pattern = Literal[
 Dims = Sequence[int]
 
 
+def check_size(shape: Dims) -> None:
+    if max(math.prod(shape), *shape, 0) > MAX_ELEMENTS:
+        raise InputError(f"a tensor of shape {list(shape)} is past the limit of {MAX_ELEMENTS:,} elements")
+
+
 class Draw:
     def __init__(self, key: str) -> None:
         self._bits = np.random.PCG64(int.from_bytes(hashlib.sha256(key.encode()).digest()))
 
     def bits(self, shape: Dims) -> Array:
-        count = math.prod(shape)
-        if max(count, *shape, 0) > MAX_ELEMENTS:
-            raise InputError(
-                f"a tensor of shape {list(shape)} is past the limit of {MAX_ELEMENTS:,} elements"
-            )
-        return self._bits.random_raw(count).reshape(shape)
+        check_size(shape)
+        return self._bits.random_raw(math.prod(shape)).reshape(shape)
 
     def uniform(self, shape: Dims, low: float = 0.0, high: float = 1.0) -> Floats:
         return low + (high - low) * ((self.bits(shape) >> np.uint64(11)) * 2.0**-53)

@@ -65,7 +65,7 @@ def _draw(
     pad: int,
 ) -> dict[str, Array]:
     windows = LocalWindows.of(shape, size, stride, pad).windows
-    windows.check(shape[0] * shape[1])
+    windows.check(shape[0] * max(shape[1], filters))
     plane = windows.counts
     return draw_weighted(draw, values, shape, [*plane, filters, shape[1], size, size], [filters, *plane])
 

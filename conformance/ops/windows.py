@@ -43,6 +43,8 @@ class Windows:
 
     def unfold(self, array: Floats, fill: float = 0.0) -> Floats:
         """A view [..., window row, window column, output row, output column]."""
+        if math.prod(array.shape[:-2] + self._canvas) - array.size > 4 * MAX_ELEMENTS:
+            raise InputError(f"the windows' padding is past the limit of {4 * MAX_ELEMENTS:,} elements")
         canvas = np.full(array.shape[:-2] + self._canvas, fill, np.result_type(array, fill))
         canvas[self._image] = array
         down, across = self.strides

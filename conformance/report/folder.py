@@ -1,6 +1,7 @@
 """The six files of `--out`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.compare.results import Results
@@ -22,12 +23,12 @@ REPORT_FILES = (
 )
 
 
-def clear_reports(folder: Path) -> None:
+def clear_reports(folder: Path, names: Sequence[str] = REPORT_FILES) -> None:
     """Call before a run starts, so that an interrupted one leaves no report that looks like its own."""
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):  # better now than after the run
         raise InputError(f"{folder}: cannot write the reports there")
-    for name in REPORT_FILES:
+    for name in names:
         (folder / name).unlink(missing_ok=True)
 
 

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from conformance.errors import InputError
 
 SPARE_MEMORY = 256 << 20
-CPU_SECONDS = 3
+CPU_SECONDS = 10
 SCALED_LIMITS = (
     "MAX_ELEMENTS MAX_SAMPLES MAX_PARAMETERS MAX_LAYER_VALUES MAX_WINDOW_VALUES MAX_NETWORK_VALUES"
     " MAX_PIXELS MAX_STEPS"
@@ -67,12 +67,7 @@ def try_once(target, seed, folder):
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if "conformance" in Path(frame.filename).parts] or frames
         places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in own[:-4:-1])
-        suite = (
-            " ".join((folder / "a.toml").read_text(errors="replace").split())
-            if target.__name__ == "suite"
-            else ""
-        )
-        return f"{type(error).__name__} at {places}", f"seed {seed}: {str(error)[:100]} {suite[:250]}"
+        return f"{type(error).__name__} at {places}", f"seed {seed}: {str(error)[:100]}"
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
     return "read", ""

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.cli.weights import weights
 from conformance.errors import InputError
 from conformance.files import write_atomically
 
@@ -153,3 +154,11 @@ def test_writing_replaces_neither_a_link_nor_a_pipe(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match="not a regular file"):
         write_atomically(tmp_path / "pipe", "new")
+
+
+def test_a_failed_audit_leaves_no_earlier_one(tmp_path):
+    for name in ("weights.html", "weights.csv", "a.npz"):
+        (tmp_path / name).write_text("an earlier run")
+    with pytest.raises(InputError, match="truncated"):
+        weights(tmp_path / "a.npz", out=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]

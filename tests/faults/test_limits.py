@@ -76,7 +76,10 @@ def bmp_claiming(side):
 
 
 LONG_HEADER = b"\x93NUMPY\x02\x00\xff\xff\xff\xff"
-WIDE = table("upsample", "pick = 1", "shape = [1, 1, 1, 1]", f"scale = {list(range(20_000))}")
+WIDE = [
+    table("upsample", "pick = 1", "shape = [1, 1, 1, 1]", f"scale = {[*range(1000)]}", f"stride = {strides}")
+    for strides in (1, [*range(1, 101)])
+]
 KNOWN = '[[known]]\nbackends = ["b"]\nversions = ["*"]\nreason = "r"\ncases = '
 OVERSIZED = [
     ("a.cfg", NET + "\n" * 200_000, "200,000 lines"),
@@ -91,7 +94,12 @@ OVERSIZED = [
     ("a.toml", table("softmax", "shape = [99, 99, 99, 99]"), "16,777,216 elements"),
     ("a.toml", table("upsample", "shape = [1, 1, 99, 99]", "stride = 999"), "oversized output"),
     ("a.toml", table("to_float16", f"shape = {[1] * 9}"), "length <= 8|got `int`"),
-    ("a.toml", WIDE * 6, "table 6: .* 100,000 combinations"),
+    ("a.toml", table("connected", "shape = [99999, 1]", "output = 99999"), "99999, 99999"),
+    ("a.toml", table("convolutional", "shape = [1, 1, 999, 999]", "filters = 9999"), "the windows hold"),
+    ("a.toml", table("local", "shape = [99999, 1, 1, 1]", "filters = 99999"), "the windows hold"),
+    ("a.toml", table("crnn", "shape = [1, 1, 2, 2]", "dilation = 99999"), "padding is past"),
+    ("a.toml", table("convolutional_backward", "shape = [1, 1, 2, 2]", "stride_y = 2"), "but not of"),
+    ("a.toml", WIDE[0] + WIDE[1], "table 2: .* 100,000 combinations"),
     ("a.toml", "a." * 1_000_000 + "a = 1", "nested too deeply"),
     ("a.toml", "format = " + "9" * 5000, "4300 digits"),
     ("known.toml", KNOWN + str(["a or b"] * 700), "2,000 words"),
