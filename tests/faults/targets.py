@@ -28,7 +28,7 @@ from conformance.exchange.manifest import MANIFEST, read_manifest
 from conformance.gate.baseline import apply_baselines, load_baselines
 from conformance.gate.judge import Entrant, judge_case
 from conformance.generate.case import Case
-from conformance.generate.suite import _read_suite, load_cases
+from conformance.generate.suite import load_cases, read_suite
 from conformance.goldens.store import (
     Entry,
     GoldenError,
@@ -148,7 +148,7 @@ def suite(random, folder):
         table["shape"] = [size * factor if place == axis else size for place, size in enumerate(shape)]
     content = msgspec.toml.encode({"cases": [{"op": op.name, **table}]})
     path = written(folder / "a.toml", changed_bytes(random, content) if random.random() < 0.05 else content)
-    for name, settings in list(_read_suite(path))[:2]:
+    for name, settings in list(read_suite(path))[:2]:
         case = Case(name, settings)
         outputs = {name: expected.rounded() for name, expected in case.call().expect().items()}
         rows = judge_case(case, [Entrant("right", FLOAT32, Outcome("ran", outputs))], folder).rows

@@ -20,7 +20,7 @@ from conformance.errors import InputError
 from conformance.exchange.manifest import read_manifest
 from conformance.gate.baseline import load_baselines
 from conformance.generate.case import Case
-from conformance.generate.suite import _read_suite
+from conformance.generate.suite import read_suite
 from conformance.model.dumps import open_dump
 from conformance.model.inputs import read_input
 from conformance.networks.graph import check_runnable
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the addres
 
 
 def suite(path):
-    for op, settings in list(_read_suite(path)):
+    for op, settings in list(read_suite(path)):
         Case(op, settings).call().expect()
 
 

@@ -44,11 +44,13 @@ def test_the_six_files_are_written_the_same_each_time(rows, tmp_path):
 
 
 def test_clearing_removes_only_reports(tmp_path):
-    clear_reports(tmp_path / "absent")
-    write_reports(Results(EVERY_STATUS), tmp_path)
-    (tmp_path / "notes.csv").write_text("mine")
-    clear_reports(tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["notes.csv"]
+    out = tmp_path / "absent"
+    clear_reports(out)
+    assert out.is_dir()
+    write_reports(Results(EVERY_STATUS), out)
+    (out / "notes.csv").write_text("mine")
+    clear_reports(out)
+    assert [path.name for path in out.iterdir()] == ["notes.csv"]
 
 
 def test_discrepancies_are_the_rows_that_fail_err_or_are_known(tmp_path):
