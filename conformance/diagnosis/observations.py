@@ -106,7 +106,11 @@ class CallObservation(Observation):
         return self.call.expect(self.profile, self.returned)
 
     def predicted(self, suspect: Suspect) -> Prediction | None:
-        return None if isinstance(suspect, Misreading) else suspect.predict(self.call, self.profile)
+        return (
+            None
+            if isinstance(suspect, Misreading)
+            else suspect.predict(self.call, self.profile, self.returned)
+        )
 
 
 @dataclass(eq=False)

@@ -50,14 +50,16 @@ class Mistake(Entry):
     def _wanted(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.change).parameters
 
-    def predict(self, call: Call, profile: Profile = FLOAT32) -> dict[str, Expected] | None:
+    def predict(
+        self, call: Call, profile: Profile = FLOAT32, own: Outputs | None = None
+    ) -> dict[str, Expected] | None:
         profile = call.arithmetic(profile)
         arguments = call.arguments(profile)
 
         def right(**changes: Any) -> Result:
             return call.op.apply(arguments | changes)
 
-        offered = arguments | {"right": right, "call": call, "profile": profile}
+        offered = arguments | {"right": right, "call": call, "profile": profile, "own": own}
         with np.errstate(all="ignore"):
             result = self.change(**{name: offered[name] for name in self._wanted if name in offered})
             if result is None:
@@ -95,7 +97,7 @@ def mistake(*ops: str) -> Callable[[Change], Change]:
     """Enter a function that takes, by name, any of the op's arguments, `right`, `call` and `profile`.
 
     Tensors arrive as they do at the reference, and `*sources` as the tuple `sources`. Give a default to an
-    argument that one of the ops lacks.
+    argument that one of the ops lacks. Where an op draws at random, `own` gives the port's outputs, if any.
     """
     return lambda change: _enter(Mistake, ops, change)
 
