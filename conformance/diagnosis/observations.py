@@ -198,7 +198,9 @@ def _speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Pre
     """A prediction that leaves the wrong elements unspecified explains nothing."""
     for name in expected.keys() & predicted.keys():
         actual = outputs[name]
-        wrong = True if mismatch(actual, expected[name]) else wrong_elements(actual, expected[name])
+        if mismatch(actual, expected[name]):
+            return True  # it foretold the wrong shape or type
+        wrong = wrong_elements(actual, expected[name])
         if (wrong & ~np.isnan(deviation(actual, predicted[name]).ratio)).any():
             return True
     return False
