@@ -1,22 +1,25 @@
-"""`conformance model` on yolov3 at 416, as a ratio to the forward pass of Debian's darknet.
-
-python benchmarks/model.py [CFG [SIDE]]
-
-NumPy is held to one thread, like darknet. Whole commands are timed by the clock, so the machine must be idle.
-"""
+"""`conformance model` on yolov3, beside the forward pass of Debian's darknet, which has one thread."""
 
 import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
-import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from benchmarks.measuring import (
+    Contest,
+    Cost,
+    Growth,
+    conformance,
+    cpu_seconds,
+    duration,
+    in_fresh_process,
+    peak_megabytes,
+)
 from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.backends.darknet.library import Library
 from conformance.bounds import FLOAT32
@@ -27,57 +30,78 @@ from conformance.model.dumps import open_dump
 from conformance.model.judge import Model, judge
 from conformance.model.port import Port
 
-FILES = ("model.cfg", "model.weights", "--input", "input.npy")
+YOLOV3 = Path("/usr/share/darknet/cfg/yolov3.cfg")
+ROUNDS = 3
 
 
-def command(folder: Path, *arguments: str) -> tuple[float, float]:
-    """The seconds on the clock, and the largest process's memory in GB."""
-    start = time.perf_counter()
-    words = [sys.executable, "-m", "conformance", "model", *arguments]
-    process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+def contests() -> Iterator[Contest]:
+    with seeded_model(416) as folder:
+        forward, forward_clock = in_fresh_process(darknet_forward, folder)
+        judged = in_fresh_process(judging, folder)
+        whole = whole_command(folder, ROUNDS)
+    yield Contest(
+        "yolov3 at 416: reference, bounds and comparison",
+        str(judged),
+        f"darknet's forward pass, {duration(forward)}",
+        f"{judged.seconds / forward:.2f}×",
+        "at most 0.4×, under 1.5 GB",
+        judged.seconds <= 0.4 * forward and judged.megabytes < 1500,
+    )
+    yield Contest(
+        "`conformance model -b torch` on it",
+        duration(whole.seconds),
+        f"the same, {duration(forward_clock)}",
+        f"{whole.seconds / forward_clock:.2f}×",
+        "at most 1×",
+        whole.seconds <= forward_clock,
+    )
+
+
+def growth() -> Iterator[Growth]:
+    costs = []
+    for side in (416, 1312):
+        with seeded_model(side) as folder:
+            costs.append(whole_command(folder, rounds=1))
+    yield Growth("`conformance model -b torch`, yolov3 at 416 and 1312", *costs)
+
+
+@contextmanager
+def seeded_model(side: int) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        conformance("model", YOLOV3, "--size", str(side), "--save-inputs", folder)
+        yield Path(folder)
+
+
+def whole_command(folder: Path, rounds: int) -> Cost:
+    files = (folder / "model.cfg", folder / "model.weights", "--input", folder / "input.npy")
+    return conformance("model", *files, "-b", "torch", rounds=rounds)
 
 
 def darknet_forward(folder: Path) -> tuple[float, float]:
     """CPU seconds and seconds on the clock. It leaves darknet's outputs in a dump."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # darknet lists the layers there
     library = Library(DEBIAN_LIBRARY)
     network = library.load(folder / "model.cfg", folder / "model.weights")
     x = np.load(folder / "input.npy")
-    start, clock = time.process_time(), time.perf_counter()
-    library.predict(network, x)
-    seconds = time.process_time() - start, time.perf_counter() - clock
+    times = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        times.append((cpu_seconds(lambda: library.predict(network, x)), time.perf_counter() - start))
     outputs = {str(index): library.output(layer) for index, layer in enumerate(library.layers(network))}
     np.savez(folder / "darknet.npz", **outputs)
-    return seconds
+    return min(times)
 
 
-def judging(folder: Path) -> float:
-    """The reference, its bounds and the comparison of every layer."""
+def judging(folder: Path) -> Cost:
+    """The memory includes the weights and all of darknet's outputs."""
     network = read_network(folder / "model.cfg")
     weights = folder / "model.weights"
     model = Model("model", network, read_weights(weights, network), weights, np.load(folder / "input.npy"))
     outputs = dict(open_dump(folder / "darknet.npz", network, 1))
-    start = time.process_time()
-    rows = list(judge(model, Port(Participant("darknet", "", "", ""), FLOAT32.flushing(), outputs)))
-    assert {row.status for row in rows} == {"pass"}
-    return time.process_time() - start
+    port = Port(Participant("darknet", "", "", ""), FLOAT32.flushing(), outputs)
 
+    def judge_every_layer() -> None:
+        assert [row.status for row in judge(model, port)] == ["pass"] * len(network.layers)
 
-def main(cfg: str = "/usr/share/darknet/cfg/yolov3.cfg", side: str = "416") -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        seeding, _ = command(folder, str(Path(cfg).resolve()), "--size", side, "--save-inputs", ".")
-        # Before this process grows, since a child's peak starts from its parent's.
-        whole, memory = command(folder, *FILES, "-b", "torch")
-        forward, forward_clock = darknet_forward(folder)
-        judged = judging(folder)
-    print(f"darknet's forward pass            {forward:5.1f} s of CPU, {forward_clock:.1f} s on the clock")
-    print(f"reference, bounds and comparison  {judged:5.1f} s of CPU  {judged / forward:.2f}x")
-    print(f"the command with -b torch         {whole:5.1f} s  {whole / forward_clock:.2f}x  {memory:.2f} GB")
-    print(f"a command that only seeds weights {seeding:5.1f} s  {seeding / forward_clock:.2f}x")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with threadpool_limits(1):
+        return Cost(cpu_seconds(judge_every_layer, ROUNDS), peak_megabytes())

@@ -1,0 +1,104 @@
+"""What the benchmarks share: timing a function or a command, and the rows that they print. Linux only."""
+
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+Result = TypeVar("Result")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{duration(self.seconds)}, {self.megabytes:,.0f} MB"
+
+
+class Contest(NamedTuple):
+    work: str
+    result: str
+    peer: str
+    ratio: str
+    target: str
+    is_met: bool
+
+    def __str__(self) -> str:
+        return f"| {' | '.join(self[:-1])} | {'yes' if self.is_met else 'no'} |"
+
+
+class Growth(NamedTuple):
+    work: str
+    small: Cost
+    large: Cost
+
+    def __str__(self) -> str:
+        time_factor, memory_factor = (large / small for small, large in zip(*self[1:], strict=True))
+        return f"| {self.work} | {self.small} | {self.large} | {time_factor:.1f}× | {memory_factor:.1f}× |"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def cpu_seconds(work: Callable[[], object], rounds: int = 1) -> float:
+    """The best of `rounds`."""
+    times = []
+    for _ in range(rounds):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def extra_megabytes(work: Callable[[], object]) -> float:
+    """The most that `work` has allocated at one time, NumPy's arrays included."""
+    tracemalloc.start()
+    work()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def peak_megabytes() -> float:
+    """This process's own; `getrusage` would start from its parent's."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
+
+
+def in_fresh_process(function: Callable[..., Result], *arguments: Any) -> Result:
+    """So that neither peak memory nor the floating-point mode carries over."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def python(*words: str | Path, rounds: int = 1) -> Cost:
+    """The best of `rounds` on two cores: seconds on the clock, and the memory of the main process."""
+    return in_fresh_process(_best_run, [sys.executable, *words], rounds)
+
+
+def conformance(*words: str | Path, rounds: int = 1) -> Cost:
+    return python("-m", "conformance", *words, rounds=rounds)
+
+
+def _best_run(command: list[str | Path], rounds: int) -> Cost:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    return min(_run(command) for _ in range(rounds))
+
+
+def _run(command: list[str | Path]) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:  # for the reports
+        start = time.perf_counter()
+        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
+        seconds = time.perf_counter() - start
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
