@@ -10,6 +10,7 @@ from conformance.compare.measure import mismatch
 from conformance.compare.results import Row
 from conformance.diagnosis.causes import Cause, find_causes
 from conformance.diagnosis.observations import CallObservation, LayerObservation, NetworkRun, Observation
+from conformance.diagnosis.options import mistaken_options, shared_condition
 from conformance.diagnosis.patterns import Pattern, descriptions, patterns_of
 from conformance.diagnosis.suspects import Suspect
 from conformance.networks import NETWORK
@@ -43,16 +44,24 @@ class Diagnosis:
 def diagnose(answers: Sequence[Answer], profile: Profile) -> list[dict[str, Diagnosis]]:
     """For each of one port's answers to one op, a diagnosis of each wrong output that has one."""
     observed = [_observe(answer, profile) for answer in answers]
-    causes = find_causes([one for found in observed for one in dict.fromkeys(found.values())], _PATIENCE)
+    observations = [one for found in observed for one in dict.fromkeys(found.values())]
+    causes = find_causes(observations, _PATIENCE)
+    explained = {one: _named(cause) for one, cause in causes.items()}
+    calls = [one for one in observations if isinstance(one, CallObservation) and one not in explained]
+    condition = ""
+    if any(one.is_wrong for one in calls):
+        explained |= {one: Diagnosis(text) for one, text in mistaken_options(calls).items()}
+        wrong = [one.call for one in calls if one.is_wrong and one not in explained]
+        condition = shared_condition(wrong, [one.call for one in calls if not one.is_wrong])
     diagnoses: list[dict[str, Diagnosis]] = []
     patterns: dict[tuple[int, str], list[Pattern]] = {}
     for place, (answer, found) in enumerate(zip(answers, observed, strict=True)):
-        named = {name: _named(causes[found[name]]) for name in answer.wrong if found.get(name) in causes}
+        named = {name: explained[found[name]] for name in answer.wrong if found.get(name) in explained}
         diagnoses.append(named)
         for name, seen in _patterns(answer, profile, [name for name in answer.wrong if name not in named]):
             patterns[place, name] = seen
-    for (place, name), text in zip(patterns, descriptions(list(patterns.values())), strict=True):
-        if text:
+    for (place, name), pattern in zip(patterns, descriptions(list(patterns.values())), strict=True):
+        if text := "; ".join(filter(None, [condition, pattern])):
             diagnoses[place][name] = Diagnosis(text)
     return diagnoses
 

@@ -17,6 +17,8 @@ from conformance.compare.measure import measure, wrong_elements
 _ENOUGH_VALUES = 4
 # Errors are said to keep to a region if scattered ones would do so less often than this.
 _CHANCE = 0.01
+# A pattern that fewer of a port's wrong outputs show tells of their inputs, and not of the mistake.
+_LEAST_SHARE = 0.25
 _WIDEST_BORDER = 3
 _WIDEST_VECTOR = 32
 _LEAST_BITS = 6
@@ -32,6 +34,16 @@ class Pattern:
     chance: float = 0.0  # that scattered errors would show it too
     bits: float | None = None  # for low precision, whose text has a place for it
 
+    @property
+    def kind(self) -> str:
+        """A constant factor is one pattern, whatever its value in each output."""
+        return self.text.partition(" of ")[0] if self.text.startswith("a constant") else self.text
+
+    @property
+    def least_share(self) -> float:
+        """Any mistake looks like low precision in the few outputs where it hardly shows."""
+        return _LEAST_SHARE if self.bits is None else 2 * _LEAST_SHARE
+
 
 def patterns_of(actual: Array, expected: Expected) -> list[Pattern]:
     """The most telling first."""
@@ -41,7 +53,8 @@ def patterns_of(actual: Array, expected: Expected) -> list[Pattern]:
             return []
         got = actual.astype(np.float64)
         chance = 0.0 if _is_telling(got[wrong]) else 1.0
-        exact = (*_rearrangements(actual, expected, wrong), *_scalings(got, expected))
+        exact = [*_rearrangements(actual, expected, wrong), *_scalings(got, expected)]
+        exact = exact or list(_by_channel(got, expected, wrong))
         return [
             *(Pattern(text, chance) for text in exact),
             *_regions(wrong, expected),
@@ -55,15 +68,21 @@ def descriptions(outputs: Sequence[Sequence[Pattern]]) -> list[str]:
     texts = [""] * len(outputs)
     while True:
         left = [found for found, text in zip(outputs, texts, strict=True) if not text]
-        proofs = Counter(one.text for found in left for one in found if one.chance * len(outputs) < _CHANCE)
+        seen = [one for found in left for one in found]
+        shown = Counter(one.kind for one in seen)
+        proofs = Counter(
+            one.kind
+            for one in seen
+            if one.chance * len(outputs) < _CHANCE and shown[one.kind] >= one.least_share * len(left)
+        )
         if not proofs:
             return texts
         ((best, _),) = proofs.most_common(1)
-        bits = [one.bits for found in left for one in found if one.text == best and one.bits]
-        worded = best.format(statistics.median(bits)) if bits else best
+        bits = statistics.median([one.bits or 0 for one in seen if one.kind == best])
         for place, found in enumerate(outputs):
-            if not texts[place] and any(one.text == best for one in found):
-                texts[place] = worded
+            texts[place] = texts[place] or next(
+                (one.text.format(bits) for one in found if one.kind == best), ""
+            )
 
 
 def _is_telling(wrong_values: Array) -> bool:
@@ -132,6 +151,22 @@ def _scalings(got: Floats, expected: Expected) -> Iterator[str]:
         yield f"a constant offset of {offset:.3g}"
 
 
+def _by_channel(got: Floats, expected: Expected, wrong: Mask) -> Iterator[str]:
+    """The first channel that is wrong, and the last, must each show it."""
+    if got.ndim < 3 or got[:, 0].size < _ENOUGH_VALUES:
+        return
+    parts = (np.s_[:, channel] for channel in np.flatnonzero(_wrong_channels(wrong))[[0, -1]])
+    first, last = (
+        {Pattern(text).kind for text in _scalings(got[part], expected.moved(itemgetter(part)))}
+        for part in parts
+    )
+    yield from (f"{kind} in each channel" for kind in sorted(first & last))
+
+
+def _wrong_channels(wrong: Mask) -> Mask:
+    return np.asarray(wrong.any(axis=(0, *range(2, wrong.ndim))))
+
+
 def _near_one(factor: float) -> str:
     return f"a constant factor of 1 {'+' if factor > 1 else '-'} {abs(factor - 1):.1g}"
 
@@ -143,8 +178,11 @@ def _regions(wrong: Mask, expected: Expected) -> Iterator[Pattern]:
     for axis, text in tails.items():
         size, first = wrong.shape[axis], int(np.nonzero(wrong)[axis].min())
         trials = int(wrong.any(axis=0).sum()) if axis == 1 else places
-        if first and (axis in _TAILS or 2 * first >= size):
+        if first and (axis == 0 or 2 * first >= size):
             yield Pattern(text, (1 - first / size) ** trials)
+    if wrong.ndim > 2 and not (channels := _wrong_channels(wrong)).all():
+        text = "only after the first channel" if channels[1:].all() else "only in some of the channels"
+        yield Pattern(text, float(np.mean(channels)) ** places)
     tail = wrong.size - int(np.flatnonzero(wrong)[0])
     if tail < _WIDEST_VECTOR:
         yield Pattern("only in the last few elements, as from a vector's tail", (tail / wrong.size) ** places)

@@ -31,6 +31,10 @@ def wrong_at_the_border():
         (wrong_at_the_border(), "only at the border"),
         (wrong_at(np.s_[1:]), "only after the first batch item"),
         (wrong_at(np.s_[:, 2:]), "only in the last channels"),
+        (wrong_at(np.s_[:, 1:]), "only after the first channel"),
+        (wrong_at(np.s_[:, 1]), "only in some of the channels"),
+        (RIGHT - INPUTS[2][:, None, None], "a constant offset in each channel"),
+        (RIGHT * INPUTS[2][:, None, None], "a constant factor in each channel"),
         (wrong_at(np.s_[..., 8:]), "only in the last columns"),
         (wrong_at(np.s_[..., 8:, :]), "only in the last rows"),
         (RIGHT * np.float32(0.5), "a constant factor of 0.5"),
@@ -62,6 +66,11 @@ def test_a_pattern_that_one_output_proves_describes_the_others_too():
     outputs = [wrong_at(np.s_[1, 0, 4, 4]), wrong_at(np.s_[1:]), wrong_at(np.s_[0, 0, 4, 4])]
     text = "only after the first batch item"
     assert descriptions([patterns_of(actual, EXPECTED) for actual in outputs]) == [text, text, ""]
+
+
+def test_a_pattern_that_few_of_the_wrong_outputs_show_is_not_given():
+    outputs = [RIGHT + np.float32(0.25), *[NOISE] * 4]
+    assert descriptions([patterns_of(actual, EXPECTED) for actual in outputs]) == [""] * 5
 
 
 def test_assert_conforms_describes_the_pattern():
