@@ -91,6 +91,18 @@ def logistic_overflow(right: Right, x: Bounded, activation: str | None = None) -
     return right(activation=wrong) if activation == "logistic" else None
 
 
+@mistake("activation", "convolutional", "logistic")
+def logistic_nan_lost(right: Right, x: Bounded, activation: str | None = None) -> Result:
+    """Clamps the logistic function's input with vector minima and maxima, which turns NaN into 0.
+
+    Order the operands so that NaN passes, or select it back in.
+    """
+    if activation not in (None, "logistic") or np.isfinite(x.value).all():
+        return None
+    wrong = Activation(lambda x: where(~np.isnan(x.value) | np.isinf(x.radius), sigmoid(x), 0.0))
+    return wrong.apply(x) if activation is None else right(activation=wrong)
+
+
 @mistake(*_FORWARD)
 def tanh_overflow(right: Right, activation: str) -> Result:
     """Computes tanh as (exp(2x) - 1) / (exp(2x) + 1) in float32, which is NaN above 44.4.

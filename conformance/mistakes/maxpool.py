@@ -127,6 +127,22 @@ def pool_empty_window_zero(right: Right, x: Bounded, size: int, padding: int) ->
 
 
 @mistake("maxpool")
+def pool_last_window_dropped(
+    right: Right, x: Bounded, size: int, padding: int, stride_x: int, stride_y: int
+) -> Result:
+    """Drops a last row or column of windows that start in the padding, as Caffe and OpenCV do.
+
+    Keep all (length + padding - size) / stride + 1 windows.
+    """
+    windows = Windows(x.shape[2:], size, (stride_y, stride_x), padding)
+    rows, columns = (
+        count - ((count - 1) * stride - padding // 2 >= length)
+        for count, stride, length in zip(windows.counts, windows.strides, windows.plane, strict=True)
+    )
+    return right()[:, :, :rows, :columns] if (rows, columns) != windows.counts else None
+
+
+@mistake("maxpool")
 def pool_depth_ignored(right: Right, maxpool_depth: bool) -> Result:
     """Ignores `maxpool_depth`, and pools the plane.
 

@@ -20,18 +20,18 @@ def overlaps(boxes: Bounded, kind: NmsKind = "default", beta: float = GREEDY_BET
     low, high = difference(center, half), difference(center, -half)
     # Sizes and centres are taken from the corners, whose rounding a port that keeps only corners inherits.
     areas = _area(difference(high, low))
-    sides = difference(-_larger(-high), _larger(low))
+    sides = difference(-larger(-high), larger(low))
     shared = _area(kink(sides, 0, sides, 0.0))
     iou = _quotient(shared, (areas[:, :, None] + areas[:, None, :] - shared).settled())
     if kind in ("default", "cornersnms"):
         return iou
     center = difference(high, -low) / 2
     distance = _squared_length(difference(center[:, :, None], center[:, None, :]))
-    diagonal = _squared_length(difference(_larger(high), -_larger(-low)))
+    diagonal = _squared_length(difference(larger(high), -larger(-low)))
     return difference(iou, _power(_quotient(distance, diagonal), beta if kind == "diounms" else GREEDY_BETA))
 
 
-def _larger(edges: Bounded) -> Bounded:
+def larger(edges: Bounded) -> Bounded:
     """Of each pair of boxes."""
     pairs = [edges[:, :, None], edges[:, None, :]]
     return largest(joined(pairs, lambda arrays: np.stack(np.broadcast_arrays(*arrays))), axis=0)

@@ -26,7 +26,7 @@ _DETECTOR_THRESH = 0.45
 def _sort_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expected]:
     boxes, scores = (Bounded.of(x, profile) for x in call.inputs)
     overlap = overlaps(boxes, call.keywords["nms_kind"], call.keywords["beta_nms"])
-    stays = _survival(exceeds(overlap, call.keywords["thresh"]), scores, own.get("scores"))
+    stays = survival(exceeds(overlap, call.keywords["thresh"]), scores, own.get("scores"))
     return {"scores": Expected.of(stays.keep(scores), call.inputs[0].dtype)}
 
 
@@ -46,7 +46,7 @@ def nms_sort(
     beta_nms: Annotated[float, Meta(gt=0, le=16)] = GREEDY_BETA,
 ) -> OneOf:
     """Within each class, by falling score. Boxes are [N, rows, 4] and scores [N, rows, classes]."""
-    return _survival(exceeds(overlaps(boxes, nms_kind, beta_nms), thresh), scores, None).keep(scores)
+    return survival(exceeds(overlaps(boxes, nms_kind, beta_nms), thresh), scores, None).keep(scores)
 
 
 @op(draw=draw_obj, source="darknet", outputs=("objectness", "scores"), expect_given=_obj_given)
@@ -61,11 +61,11 @@ def _by_objectness(
     boxes: Bounded, objectness: Bounded, scores: Bounded, thresh: float, own: Array | None
 ) -> tuple[OneOf, OneOf]:
     ranks = objectness[..., None]
-    stays = _survival(exceeds(overlaps(boxes), thresh), ranks, None if own is None else own[..., None])
+    stays = survival(exceeds(overlaps(boxes), thresh), ranks, None if own is None else own[..., None])
     return stays.keep(ranks).map(lambda one: one[..., 0]), stays.keep(scores)
 
 
-def _survival(overlapping: Decision, ranks: Bounded, own: Array | None) -> Decision:
+def survival(overlapping: Decision, ranks: Bounded, own: Array | None) -> Decision:
     """Which of `ranks` [N, rows, classes] stay as they are; given the `own` result, if it has that shape."""
     survivors = own != 0 if own is not None and own.shape == ranks.shape else None
     stays = np.ones((3, *ranks.shape), bool)
