@@ -97,7 +97,7 @@ def _layers(run: NetworkRun, judged: Mapping[int, bool], profile: Profile) -> li
             op=run.network.layers[index].type, is_wrong=is_wrong, profile=profile, run=run, index=index
         )
         for index, is_wrong in judged.items()
-        if run.has_inputs(index)
+        if run.has_inputs(index) and (is_wrong or run.misshapen_source(index) is None)
     ]
 
 

@@ -134,8 +134,15 @@ class NetworkRun:
 
     def has_inputs(self, index: int) -> bool:
         sources = set(sources_of(self.network, self.network.layers[index])) - {NETWORK_INPUT}
-        shapes = {source: (len(self.x), *self.network.layers[source].result_shape) for source in sources}
-        return all(one in self.outputs and self.outputs[one].shape == shapes[one] for one in sources)
+        return all(source in self.outputs for source in sources)
+
+    def shape(self, index: int) -> tuple[int, ...]:
+        return len(self.x), *self.network.layers[index].result_shape
+
+    def misshapen_source(self, index: int) -> int | None:
+        sources = sources_of(self.network, self.network.layers[index])
+        given = (one for one in sources if one in self.outputs)
+        return next((one for one in given if self.outputs[one].shape != self.shape(one)), None)
 
     def misread(self, suspect: Misreading) -> tuple[Network, Weights] | None:
         """Only the last is kept, since each is as large as the model."""
@@ -163,24 +170,43 @@ class LayerObservation(Observation):
     def outputs(self) -> Outputs:
         return {str(self.index): self.run.output(self.index)}
 
+    @cached_property
+    def origin(self) -> int:
+        """The layer at which its input took a wrong shape, or else this one."""
+        index = self.index
+        while (source := self.run.misshapen_source(index)) is not None:
+            index = source
+        return index
+
     def expected(self) -> Prediction:
-        return self._under(self.run.network, self.run.weights)
+        if self.origin != self.index:  # only the shape is known
+            shape = self.run.shape(self.index)
+            return {str(self.index): Expected(np.zeros(shape), np.full(shape, np.inf), np.dtype(np.float32))}
+        return self._under(self.run.network, self.run.weights, self.index)
 
     def predicted(self, suspect: Suspect) -> Prediction | None:
-        network, layer = self.run.network, self.run.network.layers[self.index]
         if isinstance(suspect, Misreading):
             misread = self.run.misread(suspect)
-            return misread and self._under(*misread)
+            return self._under(*misread, self.index) if misread and self._explains_origin(*misread) else None
+        if self.origin != self.index:
+            return None
+        network, layer = self.run.network, self.run.network.layers[self.index]
         call = call_for(network, layer, self.run.inputs(network, self.index), self.run.weights[self.index])
         if not (predicted := suspect.predict(call, self.profile)):
             return None
-        first, shape = next(iter(predicted.values())), (len(self.run.x), *layer.result_shape)
+        first, shape = next(iter(predicted.values())), self.run.shape(self.index)
         fits = first.value.size == np.prod(shape)
         return {str(self.index): first.moved(lambda array: array.reshape(shape)) if fits else first}
 
-    def _under(self, network: Network, weights: Weights) -> Prediction:
-        layer, inputs = network.layers[self.index], self.run.inputs(network, self.index)
-        return {str(self.index): expect_layer(network, layer, inputs, weights[self.index], self.profile)}
+    def _explains_origin(self, network: Network, weights: Weights) -> bool:
+        """A layer that only passes a wrong shape on would match any misreading that gives that shape."""
+        return self.origin == self.index or _conforms(
+            {str(self.origin): self.run.output(self.origin)}, self._under(network, weights, self.origin)
+        )
+
+    def _under(self, network: Network, weights: Weights, index: int) -> Prediction:
+        layer, inputs = network.layers[index], self.run.inputs(network, index)
+        return {str(index): expect_layer(network, layer, inputs, weights[index], self.profile)}
 
 
 def _words(options: Mapping[str, Any]) -> list[str]:
