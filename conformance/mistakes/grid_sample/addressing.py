@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.arrays import Floats, Mask
-from conformance.bounds import Bounded, Expected, Profile
+from conformance.bounds import Bounded, Expected, OneOf, Profile
 from conformance.mistakes.entries import Result, Right, mistake
 from conformance.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler
 from conformance.ops import Call
@@ -15,12 +15,16 @@ from conformance.ops.grid_sample.coordinates import Mode, Padding
 
 @mistake(FORWARD)
 def gs_last_tap(call: Call, profile: Profile, mode: Mode, padding_mode: Padding) -> Result:
-    """Reads the pixel after a row's last under a zero weight, which lets a NaN from there in.
+    """Reads the pixel after an axis's last under a zero weight, which lets a NaN from there in.
 
     Check or clamp the second tap, even though the coordinate is clamped.
     """
-    sampler = Sampler(index=lambda axis, tap: tap, components=[0])
-    return sampler.run(call, profile) if mode == "bilinear" and padding_mode != "zeros" else None
+    if mode != "bilinear" or padding_mode == "zeros":
+        return None
+    unchecked = Sampler(index=lambda axis, tap: tap, multiplies_all=True)
+    runs = (each.run(call, profile) for each in (replace(unchecked, components=[0]), unchecked))
+    options = tuple(option for run in runs if run for option in run.options)
+    return OneOf(options) if options else None
 
 
 @mistake(*BOTH)
@@ -38,7 +42,7 @@ def gs_flat_bounds(call: Call, profile: Profile, padding_mode: Padding) -> Resul
 
 @mistake(FORWARD)
 def gs_narrow_offset(call: Call, profile: Profile, input: Bounded) -> Result:
-    """Holds a pixel's offset in 16 bits, which wraps past a plane's first 32,768 pixels.
+    """Holds a pixel's offset in 16 bits, which wraps past 32,768 pixels of a plane (65,536 if unsigned).
 
     Compute offsets in integers of at least 32 bits, whatever the image's type.
     """

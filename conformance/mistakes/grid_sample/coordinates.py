@@ -107,15 +107,16 @@ def gs_half_grid(right: Right, grid: Bounded) -> Result:
 
 @mistake(FORWARD)
 def gs_half_coordinates(call: Call, profile: Profile) -> Result:
-    """Computes the pixel coordinate in float16.
+    """Computes or keeps the pixel coordinate in float16.
 
-    Convert the grid to float32 before scaling it.
+    Convert the grid to float32 before scaling it, and stay there.
     """
 
     def pixels(coordinate: Coordinate) -> Floats:
         x, size = coordinate.x.value.astype(np.float16), coordinate.axis.size
         pixel = (x + 1) / 2 * (size - 1) if coordinate.axis.align_corners else ((x + 1) * size - 1) / 2
-        return pixel.astype(np.float64)[None]
+        rounded_once = coordinate.pixel.astype(np.float16)
+        return np.stack([pixel, rounded_once]).astype(np.float64)
 
     return Sampler(pixels=pixels).run(call, profile)
 

@@ -92,6 +92,26 @@ def gs_tie_away(call: Call, profile: Profile, mode: Mode) -> Result:
     return sampler.run(call, profile) if mode == "nearest" else None
 
 
+@mistake(FORWARD)
+def gs_tie_down(call: Call, profile: Profile, mode: Mode) -> Result:
+    """Finds the nearest pixel as ceil(p - 0.5), so ties go down, as in ONNX's Resize.
+
+    Round ties to even, with `nearbyint` or `rint`.
+    """
+    sampler = Sampler(round=lambda pixel: np.ceil(pixel - 0.5))
+    return sampler.run(call, profile) if mode == "nearest" else None
+
+
+@mistake(FORWARD)
+def gs_nearest_casts(call: Call, profile: Profile, mode: Mode) -> Result:
+    """Finds the nearest pixel as (int)(p + 0.5), so ties go up and -1.5 < p < -0.5 reads pixel 0.
+
+    Round with `nearbyint` or `rint` before the cast.
+    """
+    sampler = Sampler(round=lambda pixel: np.trunc(pixel + 0.5))
+    return sampler.run(call, profile) if mode == "nearest" else None
+
+
 @mistake(*BOTH)
 def gs_nearest_floors(call: Call, profile: Profile, mode: Mode) -> Result:
     """Takes floor(p) for the nearest pixel.

@@ -63,7 +63,7 @@ def gs_mask_multiply(call: Call, profile: Profile, input: Bounded, padding_mode:
 
     if padding_mode != "zeros" or np.isfinite(input.value).all():
         return None
-    return Sampler(index=lambda axis, tap: tap, adjust=adjust).run(call, profile)
+    return Sampler(index=lambda axis, tap: tap, adjust=adjust, multiplies_all=True).run(call, profile)
 
 
 @mistake(*BOTH)

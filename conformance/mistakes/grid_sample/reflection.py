@@ -36,6 +36,20 @@ def gs_reflect_once(call: Call, profile: Profile) -> Result:
     return _reflected(_folding(fold), call, profile)
 
 
+@mistake(FORWARD)
+def gs_reflect_one_edge(call: Call, profile: Profile) -> Result:
+    """Mirrors only at the edge that the point lies beyond, and clamps what is still outside.
+
+    Reduce the coordinate modulo twice the span, so that any distance folds back.
+    """
+
+    def fold(offset: Floats, span: float) -> tuple[Floats, Floats]:
+        is_past = offset > span
+        return np.where(is_past, 2 * span - offset, np.abs(offset)), np.where(is_past, -1, np.sign(offset))
+
+    return _reflected(_folding(fold), call, profile)
+
+
 @mistake(*BOTH)
 def gs_reflect_signed_mod(call: Call, profile: Profile) -> Result:
     """Mirrors with a remainder that stays negative, so all before the image is clamped instead.

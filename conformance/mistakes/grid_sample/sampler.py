@@ -54,6 +54,7 @@ class Sampler:
     components: Sequence[int] = (0, 1, 2)  # which of x, y and z the hooks above apply to
     within_plane: Callable[[Floats, int], Floats] | None = None
     kept: Callable[[Array], Mask] = _all_shares
+    multiplies_all: bool = False
 
     def run(self, call: Call, profile: Profile) -> Result:
         """What the op returns, or None where the hooks change nothing."""
@@ -71,10 +72,10 @@ class Sampler:
             return None
         steepness, roundings = _WEIGHT_ERRORS[mode]
         lines = [
-            Line(each, steepness * coordinate.radius + profile.storage.growth(roundings))
+            Line(each, steepness * _drift(coordinate) + profile.storage.growth(roundings))
             for each, coordinate in zip(taps, coordinates, strict=True)
         ]
-        memory = Memory(input, self.within_plane or (lambda offset, area: offset))
+        memory = Memory(input, self.within_plane or (lambda offset, area: offset), self.multiplies_all)
         lost = np.any([coordinate.unspecified for coordinate in coordinates], axis=0)
         if call.name == FORWARD:
             shape = (*input.shape[:2], *grid.shape[1:-1])
@@ -108,6 +109,11 @@ class Sampler:
         return self.adjust(Taps(self.index(axis, tap), weight, slope, position), coordinate)
 
 
+def _drift(coordinate: Coordinate) -> Floats:
+    """A mistaken port may read pixels even from where zeros padding puts them out of reach."""
+    return coordinate.error if coordinate.axis.padding == "zeros" else coordinate.radius
+
+
 def _cubic(t: Floats, a: float) -> tuple[Floats, Floats]:
     """The four weights and their slopes."""
     u = 1 - t
@@ -122,7 +128,7 @@ def _cubic(t: Floats, a: float) -> tuple[Floats, Floats]:
 
 
 def _output(memory: Memory, lines: Sequence[Line]) -> OneOf:
-    every_read = not np.isfinite(memory.image.value).all()
+    every_read = memory.multiplies_all or not np.isfinite(memory.image.value).all()
     sides = itertools.product(*(line.sides(every_read=every_read) for line in lines))
     return OneOf(tuple(option for axes in sides for option in memory.read(axes)))
 

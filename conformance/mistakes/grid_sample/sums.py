@@ -19,6 +19,8 @@ class Memory:
 
     image: Bounded
     within_plane: Callable[[Floats, int], Floats]  # the offset that is read, from the right one and the area
+    # Whether it surely multiplies all that it reads, even under a zero weight or in the guard zones' NaN.
+    multiplies_all: bool = False
 
     def places(self, axes: Sequence[Weights]) -> Array:
         """Flat indices, then one that stands for a zero and one for memory outside the tensor."""
@@ -44,8 +46,10 @@ class Memory:
             return [total]
         # Products keep an infinity, a + (b − a)·t makes it NaN, and a zero weight may be skipped.
         product = contract(pixels, weights)
-        weighted = contract(~is_finite * 1.0, (np.abs(axis.value) > axis.error for axis in axes)) > 0
         nested = np.where(np.isfinite(product), product, np.nan)
+        if self.multiplies_all:
+            return [replace(total, value=value) for value in (product, nested)]
+        weighted = contract(~is_finite * 1.0, (np.abs(axis.value) > axis.error for axis in axes)) > 0
         surely = math.prod(spread(np.abs(axis.value) > axis.error for axis in axes))
         skipping = np.where(weighted, contract(np.where(surely, pixels, 0.0), weights), total.value)
         return [replace(total, value=value) for value in (product, nested, skipping)]
@@ -70,4 +74,5 @@ class Memory:
 
     @cached_property
     def _flat(self) -> tuple[Floats, Floats]:
-        return np.append(self.image.value, [0, np.nan]), np.append(self.image.radius, [0, np.inf])
+        doubt = 0 if self.multiplies_all else np.inf
+        return np.append(self.image.value, [0, np.nan]), np.append(self.image.radius, [0, doubt])
