@@ -38,7 +38,7 @@ def sampler(**methods):
         (lambda pixel: np.ceil(pixel - 0.5), "gs-tie-down"),
         (lambda pixel: np.trunc(pixel + 0.5), "gs-nearest-casts"),
         (lambda pixel: np.sign(pixel) * np.floor(abs(pixel) + 0.5), "gs-tie-away"),
-        (np.ceil, ""),
+        (lambda pixel: np.rint(pixel) + 1, ""),
     ],
 )
 def test_ways_to_round_are_told_apart(rounding, cause):
