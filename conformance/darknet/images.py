@@ -1,5 +1,7 @@
 """An image file as the input that darknet's detector makes of it."""
 
+import io
+import logging
 import warnings
 from pathlib import Path
 
@@ -10,12 +12,16 @@ from conformance.arrays import Array
 from conformance.darknet.network import Network
 from conformance.dialects import DIALECTS
 from conformance.errors import InputError
-from conformance.files import open_regular
+from conformance.files import read_limited
 from conformance.ops.images import LETTERBOX_GREY, Letterbox
 
 MAX_PIXELS = 64_000_000
+MAX_IMAGE_BYTES = 256 << 20
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF")
 _MODES = {1: "L", 3: "RGB"}
+
+# Pillow logs some damage as well as raising, which would print a second line.
+logging.getLogger("PIL").addHandler(logging.NullHandler())
 
 
 def image_input(path: Path, network: Network) -> Array:
@@ -35,7 +41,8 @@ def image_input(path: Path, network: Network) -> Array:
 def _read(path: Path, mode: str) -> Array:
     """uint8 [channels, height, width], upright, with any alpha dropped."""
     too_large = InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels")
-    with open_regular(path) as file, warnings.catch_warnings(action="ignore"):
+    # From memory, because reading a file reserves whatever length a damaged chunk claims.
+    with io.BytesIO(read_limited(path, MAX_IMAGE_BYTES)) as file, warnings.catch_warnings(action="ignore"):
         try:
             opened = Image.open(file, formats=_FORMATS)
             if opened.width * opened.height <= MAX_PIXELS:

@@ -100,7 +100,10 @@ def check_export(
 
 def _stored(folder: Path, entry: ExportedCase, namesake: Case | None) -> _StoredCase:
     if entry.op not in OPS:
-        raise InputError(f"{folder / MANIFEST}: unknown op {entry.op!r}")
+        raise InputError(f"{folder / MANIFEST}: unknown op {entry.op!a}")
+    names = OPS[entry.op].outputs
+    if names and (unknown := [tensor.name for tensor in entry.outputs if tensor.name not in names]):
+        raise InputError(f"{folder / MANIFEST}: {entry.id}: {entry.op} has no output {unknown[0]!a}")
     if namesake and namesake.call().digest() == entry.digest:
         return _StoredCase(
             entry.op, namesake.settings, has_golden=namesake.has_golden, folder=folder, entry=entry

@@ -1,6 +1,8 @@
 """An export's `manifest.json`, and its tensors: raw, little-endian, in C order."""
 
 import math
+import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -91,10 +93,13 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
+    content = read_limited(path, MAX_MANIFEST_BYTES).removeprefix(BOM_UTF8)
     try:
-        return msgspec.json.decode(read_limited(path, MAX_MANIFEST_BYTES).decode("utf-8-sig"), type=Manifest)
+        return msgspec.json.decode(content, type=Manifest)
     except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error
+        place = re.search(r"\(byte (\d+)\)$", str(error))
+        line = content.count(b"\n", 0, int(place[1])) + 1 if place else None
+        raise InputError(f"{path}: line {line}: {error}" if line else f"{path}: {error}") from error
 
 
 def _dtype(name: TypeName) -> np.dtype[Any]:

@@ -36,13 +36,13 @@ class Windows:
         return math.prod(math.ceil(self.size / stride) for stride in self.strides)
 
     def check(self, planes: int) -> None:
-        if min(self.counts) < 1:
-            raise InputError(f"a window of {self.size} does not fit a plane of {list(self.plane)}")
+        self._check_fit()
         if planes * max(math.prod(self.counts) * self.size**2, math.prod(self._canvas)) > 4 * MAX_ELEMENTS:
             raise InputError(f"the windows hold more than the limit of {4 * MAX_ELEMENTS:,} elements")
 
     def unfold(self, array: Floats, fill: float = 0.0) -> Floats:
         """A view [..., window row, window column, output row, output column]."""
+        self._check_fit()
         if math.prod(array.shape[:-2] + self._canvas) - array.size > 4 * MAX_ELEMENTS:
             raise InputError(f"the windows' padding is past the limit of {4 * MAX_ELEMENTS:,} elements")
         canvas = np.full(array.shape[:-2] + self._canvas, fill, np.result_type(array, fill))
@@ -64,6 +64,10 @@ class Windows:
             shifted = canvas[..., row * self.dilation :: down, column * self.dilation :: across]
             shifted[..., :rows, :columns] += cells[..., row, column, :, :]
         return canvas[self._image]
+
+    def _check_fit(self) -> None:
+        if min(self.counts) < 1:
+            raise InputError(f"a window of {self.size} does not fit a plane of {list(self.plane)}")
 
     def _counts(self, slack: int) -> tuple[int, int]:
         # C's division truncates toward zero, so a window that overhangs by less than a stride still counts.

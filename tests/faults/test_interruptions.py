@@ -11,8 +11,11 @@ from pathlib import Path
 import pytest
 
 from conformance.cli.weights import weights
+from conformance.compare.results import Row
 from conformance.errors import InputError
 from conformance.files import write_atomically
+from conformance.gate.accept import accept_failures
+from conformance.goldens.store import Provenance, Recording, write_recording
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
 
@@ -133,15 +136,23 @@ def test_a_full_disk_leaves_no_part_of_the_reports(cli, tmp_path):
     assert not list((tmp_path / "out").iterdir())
 
 
-def test_a_full_disk_keeps_the_old_file(tmp_path):
-    """Goldens, baselines, dumps and manifests are all written this way."""
-    kept = tmp_path / "known.toml"
+def write_golden(path):
+    write_recording(path, Recording(Provenance("darknet", "1", "CPU", "", "float32"), {}, {}))
+
+
+def write_baseline(path):
+    accept_failures(path, [Row("op/a", "op", "b", "reference", "output", "fail")], {("b", "op/a"): "1"})
+
+
+@pytest.mark.parametrize("write", [write_golden, write_baseline])
+def test_a_full_disk_keeps_the_old_file(tmp_path, write):
+    kept = tmp_path / "kept"
     kept.write_text("old")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
-        with pytest.raises(OSError, match=r"large: '.*/known\.toml"):
-            write_atomically(kept, "new" * 100)
+        with pytest.raises(OSError, match=r"large: '.*/kept"):
+            write(kept)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

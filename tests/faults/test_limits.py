@@ -40,7 +40,7 @@ READERS = {
     "known.toml": lambda path: load_baselines([path], {"op/a"}),
     "dump.npz": lambda path: open_dump(path, small_model()[0], 1),
     "a.npy": lambda path: read_input(path, small_model()[0]),
-    "a.bmp": lambda path: read_input(path, small_model()[0]),
+    "a.image": lambda path: read_input(path, small_model()[0]),
     "manifest.json": lambda path: read_manifest(path.parent),
     "a.caffemodel": audit_weights,
     "a.safetensors": audit_weights,
@@ -80,6 +80,7 @@ WIDE = [
     table("upsample", "pick = 1", "shape = [1, 1, 1, 1]", f"scale = {[*range(1000)]}", f"stride = {strides}")
     for strides in (1, [*range(1, 101)])
 ]
+BLURRED = ("size = 4", "stride = 4", "antialiasing = 1")  # fits only at the stride that the blur takes over
 KNOWN = '[[known]]\nbackends = ["b"]\nversions = ["*"]\nreason = "r"\ncases = '
 OVERSIZED = [
     ("a.cfg", NET + "\n" * 200_000, "200,000 lines"),
@@ -99,6 +100,7 @@ OVERSIZED = [
     ("a.toml", table("local", "shape = [99999, 1, 1, 1]", "filters = 99999"), "the windows hold"),
     ("a.toml", table("crnn", "shape = [1, 1, 2, 2]", "dilation = 99999"), "padding is past"),
     ("a.toml", table("convolutional_backward", "shape = [1, 1, 2, 2]", "stride_y = 2"), "but not of"),
+    ("a.toml", table("convolutional", "shape = [1, 1, 3, 3]", *BLURRED), "does not fit"),
     ("a.toml", WIDE[0] + WIDE[1], "table 2: .* 100,000 combinations"),
     ("a.toml", "a." * 1_000_000 + "a = 1", "nested too deeply"),
     ("a.toml", "format = " + "9" * 5000, "4300 digits"),
@@ -107,7 +109,7 @@ OVERSIZED = [
     ("dump.npz", npz_of(LONG_HEADER), "header claims"),
     ("a.npy", npy_claiming(1 << 30, 3, 2, 3), "does not hold"),
     ("a.npy", LONG_HEADER, "header claims"),
-    ("a.bmp", bmp_claiming(9000), "64,000,000 pixels"),
+    ("a.image", bmp_claiming(9000), "64,000,000 pixels"),
     ("a.npz", npz_of(npy_claiming(1 << 20, 1 << 20)), "truncated"),
     ("a.caffemodel", b"\xa2\x06\xff\xff\xff\xff\x7f", "lacks its last"),
     ("a.caffemodel", b"\x0a\x00" * 100_001, "100,000 records"),
@@ -133,6 +135,14 @@ def test_the_cap_holds():
 def test_a_small_file_that_asks_for_too_much(name, content, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         READERS[name](written(tmp_path / name, content))
+
+
+def test_an_image_chunk_that_claims_gigabytes(tmp_path):
+    path = tmp_path / "a.png"
+    Image.new("RGB", (3, 2), "white").save(path)
+    head, tail = path.read_bytes().split(b"IDAT")
+    written(path, head[:-4] + b"\xff\xff\xff\xffIDAT" + tail)
+    assert (READERS["a.image"](path) == 1).all()
 
 
 @pytest.mark.parametrize("name", READERS)

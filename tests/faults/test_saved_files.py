@@ -5,13 +5,18 @@ import shlex
 
 import numpy as np
 import pytest
-from faults.targets import cases_by_op, written
+from faults.targets import NET, cases_by_op, written
+from PIL import Image
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
+from conformance.compare.results import Row
+from conformance.darknet import read_network
 from conformance.documents import read_toml
 from conformance.errors import InputError
 from conformance.exchange.check import check_export
 from conformance.exchange.export import export_cases
+from conformance.gate.accept import accept_failures
+from conformance.gate.baseline import load_baselines
 from conformance.gate.plan import Plan
 from conformance.generate.suite import _suite_files
 from conformance.model.plan import ModelPlan
@@ -68,11 +73,53 @@ def test_a_toml_error_shows_what_an_editor_hides(folder, content, cause):
         read_toml(written(folder / "a.toml", content), dict)
 
 
-def test_an_edited_manifest_names_the_option(folder):
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"scale":', '"scale":"N/A","x":', "`scale`: Expected `float`"),
+        ('"name":"output"', '"name":"sortie"', "upsample has no output 'sortie'"),
+        ('"dialect":', ',"dialect":', "line 2: JSON is malformed"),
+    ],
+)
+def test_an_edited_manifest_is_blamed_and_not_the_program(folder, old, new, cause):
     export_cases(folder, [next(case for case in cases_by_op()["upsample"] if "scale" in case.settings)])
-    manifest = json.loads((folder / "manifest.json").read_text())
-    manifest["cases"][0]["options"]["scale"] = "N/A"
-    written(folder / "manifest.json", "\ufeff" + json.dumps(manifest, indent=2).replace("\n", "\r\n"))
-    written(folder / manifest["cases"][0]["skip_file"], "")
-    with pytest.raises(InputError, match="`scale`: Expected `float`"):
+    text = (folder / "manifest.json").read_text()
+    written(folder / "manifest.json", "\ufeff" + text.replace(old, new).replace("\n", "\r\n"))
+    written(folder / json.loads(text)["cases"][0]["skip_file"], "")
+    with pytest.raises(InputError, match=cause):
         check_export(folder, "program", Plan())
+
+
+def test_a_baseline_saved_on_windows_can_be_added_to(folder):
+    entry = '[[known]]\r\nbackends = ["b"]\r\nversions = ["*"]\r\ncases = ["op/a"]\r\nreason = "déjà vu"'
+    path = written(folder / "my known.toml", f"\ufeff# écarts\r\n\t\r\n{entry} # à revoir")
+    accept_failures(path, [Row("op/b", "op", "b", "reference", "output", "fail")], {("b", "op/b"): "1"})
+    old, new = (known for known in load_baselines([path], {"op/a", "op/b"}) if not known.built_in)
+    assert (old.entry.reason, old.case_ids, new.case_ids) == ("déjà vu", {"op/a"}, {"op/b"})
+
+
+@pytest.mark.parametrize(
+    ("rows", "sizes", "warning"),
+    [
+        ("\ufeffa\t-1 \r\nb -1\r\nhot\xa0dog 1", (2, 1), ""),
+        ("a -1\nb\u2028c -1\nd 1 # the last\n", (2, 1), ""),
+        ("a -1\nb -1\nhot dog 1\n", (3,), "line 3 is not one word and a number"),
+        ("\ufeff\na -1\nb -1\nc 1\n", (2, 1), "line 1 is blank"),
+    ],
+)
+def test_a_tree_as_typed(folder, rows, sizes, warning):
+    written(folder / "a.tree", rows)
+    network = read_network(written(folder / "a.cfg", "[net]\ninputs=3\n[softmax]\ntree=a.tree\n"))
+    assert network.layers[0].options["tree"] == sizes
+    assert [warning in found.message for found in network.warnings] == [True] * bool(warning)
+
+
+def test_a_damaged_image_gets_one_line(cli, folder):
+    Image.new("RGB", (2, 2)).save(folder / "a.tiff")
+    samples_per_pixel = b"\x15\x01\x03\0\x01\0\0\0"
+    content = (folder / "a.tiff").read_bytes()
+    written(folder / "a.tiff", content.replace(samples_per_pixel + b"\x03", samples_per_pixel + b"\xff"))
+    done = cli("model", written(folder / "a.cfg", NET), "--input", folder / "a.tiff", "-b", "darknet")
+    assert done.returncode == 2
+    [line] = done.stderr.splitlines()
+    assert "a.tiff: not an image" in line

@@ -67,9 +67,13 @@ def tree_option(site: Site, classes: int) -> tuple[dict[str, Option], str | None
     name = site.cfg.text("tree")
     if name is None:
         return {}, None
-    sizes = site.trees.group_sizes(name)
-    if sizes is None:
-        return {}, site.undefined(f"cannot read the tree file {quote(name)}; darknet would crash", "tree")
+    tree = site.trees.read(name)
+    if tree is None:
+        reason = f"cannot read the tree file {quote(name)} (a path loses its blanks); darknet would crash"
+        return {}, site.undefined(reason, "tree")
+    if tree.warning:
+        site.cfg.warn(f"in the tree file, {tree.warning}", "tree")
+    sizes = tree.group_sizes
     if sum(sizes) > classes:
         return {}, site.undefined(f"the tree has {sum(sizes)} classes, the layer only {classes}", "tree")
     if sum(sizes) < classes:
