@@ -12,6 +12,7 @@ import numpy as np
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
 from conformance.bounds.profile import BRAIN, DOUBLE, HALF, SINGLE, Format
+from conformance.compare.vacuity import count_vacuous
 
 # Small enough for a chunk's temporaries to stay in cache.
 CHUNK = 1 << 15
@@ -34,6 +35,7 @@ class Measurement:
     wrong: int = 0
     unspecified: int = 0
     disputed: int = 0
+    vacuous: int = 0
     max_abs_error: float = 0.0
     max_ulp: float = 0.0
     max_error_over_bound: float = 0.0
@@ -74,11 +76,24 @@ def wrong_elements(actual: Array, expected: Expected) -> Mask:
 
 def measure(actual: Array, expected: Expected) -> Measurement:
     total = Measurement(elements=actual.size)
+    # Allocated anew for each chunk, these would be handed back to the system each time, at thrice the cost.
+    buffers = np.empty((2, min(actual.size, CHUNK)))
     with np.errstate(all="ignore"):
         for got, part in _chunks(actual, expected):
-            if not _add_if_plainly_right(total, got, part):
+            size, error = buffers[:, : got.size]
+            np.abs(part.value, out=size)
+            np.copyto(error, got)
+            np.abs(np.subtract(error, part.value, out=error), out=error)
+            total.vacuous += count_vacuous(size, part.bound)
+            if not _add_if_plainly_right(total, part, error, size):
                 _add_chunk(total, deviation(got, part), part)
     return total
+
+
+def rejects_zeros(expected: Expected) -> bool:
+    """Whether an output of nothing but zeros would be beyond the bound."""
+    parts = (part for _, part in _chunks(expected.value, expected))
+    return any((np.isfinite(part.bound) & ~(np.abs(part.value) <= part.bound)).any() for part in parts)
 
 
 def _against(got: Floats, value: Floats, bound: Floats, signed_zero: bool) -> Deviation:
@@ -104,20 +119,17 @@ def _chunks(actual: Array, expected: Expected) -> Iterator[tuple[Array, Expected
         yield got[window], flat.moved(itemgetter(window))
 
 
-def _add_if_plainly_right(total: Measurement, actual: Array, expected: Expected) -> bool:
+def _add_if_plainly_right(total: Measurement, expected: Expected, error: Floats, size: Floats) -> bool:
     """The common case in few passes: one right answer, all of it finite and within its bound."""
     if expected.alternatives or expected.signed_zero:
         return False
-    error = actual.astype(np.float64)
-    error -= expected.value
-    np.abs(error, out=error)
     largest_error, largest_bound = _largest(error), _largest(expected.bound)
     worst = _largest_quotient(error, expected.bound)
     if not (worst <= 1 and largest_error + largest_bound < math.inf):
         return False
     total.max_error_over_bound = max(total.max_error_over_bound, worst)
     total.max_bound = max(total.max_bound, largest_bound)
-    _add_errors(total, error, largest_error, expected.value, expected.dtype)
+    _add_errors(total, error, largest_error, size, expected.dtype)
     return True
 
 
@@ -133,17 +145,16 @@ def _add_chunk(total: Measurement, found: Deviation, expected: Expected) -> None
         worst = _largest(found.ratio)
     total.max_error_over_bound = max(total.max_error_over_bound, worst)
     total.max_bound = max(total.max_bound, _largest(found.bound))
-    _add_errors(total, found.error, _largest(found.error), found.value, expected.dtype)
+    _add_errors(total, found.error, _largest(found.error), np.abs(found.value), expected.dtype)
 
 
 def _add_errors(
-    total: Measurement, error: Floats, largest: float, value: Floats, dtype: np.dtype[Any]
+    total: Measurement, error: Floats, largest: float, size: Floats, dtype: np.dtype[Any]
 ) -> None:
     if largest == math.inf:
         total.max_abs_error = total.max_ulp = total.max_rel_error = total.max_mixed_error = math.inf
     if largest in (0, math.inf):
         return
-    size = np.abs(value)
     relative = _largest_quotient(error, size)
     total.max_abs_error = max(total.max_abs_error, largest)
     total.max_rel_error = max(total.max_rel_error, relative)
@@ -153,7 +164,7 @@ def _add_errors(
     if dtype.kind in "biu":
         total.max_ulp = total.max_abs_error
     elif relative * 2.0 ** _format_of(dtype).bits > total.max_ulp:
-        total.max_ulp = max(total.max_ulp, _largest_quotient(error, _spacing(size, _format_of(dtype))))
+        total.max_ulp = max(total.max_ulp, _largest_in_ulps(error, size, _format_of(dtype)))
 
 
 def _largest(array: Floats) -> float:
@@ -169,6 +180,9 @@ def _format_of(dtype: np.dtype[Any]) -> Format:
     return _FORMATS[dtype.name]
 
 
-def _spacing(size: Floats, stored: Format) -> Floats:
-    binade = (size.view(np.uint64) & np.uint64(0x7FF << 52)).view(np.float64)  # the power of two below
-    return np.maximum(binade, stored.min_normal) * 2.0 ** (1 - stored.bits)
+def _largest_in_ulps(error: Floats, size: Floats, stored: Format) -> float:
+    """This overwrites `size`."""
+    bits = size.view(np.uint64)
+    bits &= np.uint64(0x7FF << 52)  # leaves the power of two below
+    size.clip(stored.min_normal, np.inf, out=size)  # three times as fast as `maximum`
+    return _largest_quotient(error, size) * 2.0 ** (stored.bits - 1)

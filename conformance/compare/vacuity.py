@@ -1,30 +1,19 @@
 """Bounds so wide that passing them says little: they cannot tell the right value from zero."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from conformance.bounds import Expected
+from conformance.arrays import Floats
 from conformance.bounds.profile import SINGLE
-from conformance.compare.measure import CHUNK
 from conformance.compare.results import REFERENCE, Row
 
 
-class Vacuity(NamedTuple):
-    elements: int
-    is_total: bool  # an output of nothing but zeros would pass
-
-
-def vacuity(expected: Expected) -> Vacuity:
-    values, bounds = expected.value.reshape(-1), expected.bound.reshape(-1)
-    elements, rejects_zeros = 0, False
-    for start in range(0, values.size, CHUNK):
-        size, bound = np.abs(values[start : start + CHUNK]), bounds[start : start + CHUNK]
-        admits_zero, specified = size <= bound, np.isfinite(bound)
-        rejects_zeros = rejects_zeros or bool((specified & ~admits_zero).any())
-        # Where the value is zero or underflows, zero is simply the right answer.
-        elements += int(np.count_nonzero(admits_zero & specified & (size >= SINGLE.min_normal)))
-    return Vacuity(elements, elements > 0 and not rejects_zeros)
+def count_vacuous(size: Floats, bound: Floats) -> int:
+    """`size` is the absolute value of what is right."""
+    admits_zero = size <= bound
+    if not admits_zero.any():
+        return 0
+    # Where the value is zero or underflows, zero is simply the right answer.
+    return int(np.count_nonzero(admits_zero & (bound < np.inf) & (size >= SINGLE.min_normal)))
 
 
 def is_mostly_vacuous(row: Row) -> bool:

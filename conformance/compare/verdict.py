@@ -9,9 +9,8 @@ from conformance.arrays import Array, Mask, Outputs
 from conformance.bounds import Expected
 from conformance.compare.evidence import gather_evidence
 from conformance.compare.grade import grade, grade_failure
-from conformance.compare.measure import measure, mismatch, wrong_elements
+from conformance.compare.measure import measure, mismatch, rejects_zeros, wrong_elements
 from conformance.compare.results import REFERENCE, Row, Status
-from conformance.compare.vacuity import vacuity
 
 
 @dataclass(frozen=True)
@@ -35,15 +34,15 @@ def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
     if found.wrong:
         graded = grade_failure(actual, expected, is_convolution="convolutional" in heading.op)
         evidence = gather_evidence(actual, expected)
+        found.vacuous = 0  # it only qualifies a pass
         return Row(**vars(heading), status="fail", **vars(found), **vars(graded), evidence=evidence)
     if found.unspecified == found.elements > 0:
         return Row(
             **vars(heading), status="unspecified", elements=found.elements, unspecified=found.unspecified
         )
-    vacuous = vacuity(expected)
-    status: Status = "unspecified" if vacuous.is_total else "pass"
+    status: Status = "unspecified" if found.vacuous and not rejects_zeros(expected) else "pass"
     graded = grade(actual, expected)
-    return Row(**vars(heading), status=status, **vars(found), vacuous=vacuous.elements, **vars(graded))
+    return Row(**vars(heading), status=status, **vars(found), **vars(graded))
 
 
 def verdicts(heading: Heading, outputs: Outputs, expected: Mapping[str, Expected]) -> dict[str, Row]:

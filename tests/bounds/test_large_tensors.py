@@ -8,7 +8,6 @@ import pytest
 from conformance.bounds import FLOAT32, Bounded, Expected, affine, blocks
 from conformance.bounds.profile import SINGLE, parse_profile
 from conformance.compare.measure import CHUNK, measure
-from conformance.compare.vacuity import vacuity
 from conformance.compare.verdict import Heading, verdict
 from conformance.ops import Call, patches
 
@@ -91,9 +90,14 @@ def test_the_largest_errors_are_found_in_whichever_chunk(seed):
 
 def test_one_element_in_any_chunk_keeps_a_bound_from_being_wholly_vacuous():
     value, bound = np.ones(3 * CHUNK), np.full(3 * CHUNK, 2.0)
-    assert vacuity(Expected(value, bound, FLOAT)) == (3 * CHUNK, True)
+
+    def judged():
+        row = verdict(Heading("case", "op", "port"), value.astype(FLOAT), Expected(value, bound, FLOAT))
+        return row.vacuous, row.status
+
+    assert judged() == (3 * CHUNK, "unspecified")
     bound[CHUNK] = 0.5
-    assert vacuity(Expected(value, bound, FLOAT)) == (3 * CHUNK - 1, False)
+    assert judged() == (3 * CHUNK - 1, "pass")
 
 
 def test_a_verdict_takes_far_less_memory_than_its_tensor():
