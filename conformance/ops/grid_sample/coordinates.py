@@ -131,8 +131,8 @@ class Coordinate:
         return ~self.specified | (self.radius >= 0.5)
 
     def _placed(self, pixel: Floats) -> Floats:
-        if not self.pads_taps:
+        if not self.pads_taps and self.axis.padding != "zeros":
             pixel, _ = self.axis.padded(pixel)
         if self.axis.padding == "reflection":
             return pixel
-        return np.clip(pixel, -_OUT_OF_REACH, self.axis.size - 1 + _OUT_OF_REACH)
+        return pixel.clip(-_OUT_OF_REACH, self.axis.size - 1 + _OUT_OF_REACH)

@@ -1,6 +1,5 @@
 """Reading an image through one stencil to an axis. Results are shaped (batch, channels, points)."""
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -53,9 +52,11 @@ class Patch:
 
     def picked(self) -> OneOf:
         """The nearest pixel, or any of those that a tie leaves open."""
-        pixels = replace(self.image, value=self._values, radius=self._radii, magnitude=self._sizes)
-        sides = ((0, 1) if stencil.read[1].any() else (0,) for stencil in self.stencils)
-        return OneOf(tuple(pixels[taps] for taps in itertools.product(*sides)))
+        # Ties are rare, so the second tap is gathered only on an axis that has one.
+        stencils = [one if one.read[1].any() else replace(one, index=one.index[:1]) for one in self.stencils]
+        near = Patch(self.image, stencils)
+        pixels = replace(self.image, value=near._values, radius=near._radii, magnitude=near._sizes)
+        return OneOf(tuple(pixels[taps] for taps in np.ndindex(pixels.shape[:-3])))
 
     def interpolated(self) -> OneOf:
         total = self._finite_sum(self.stencils)

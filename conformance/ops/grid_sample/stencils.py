@@ -38,12 +38,15 @@ def nearest(coordinate: Coordinate) -> Stencil:
     """Two taps: the nearest pixel, with ties to even, and the other one that rounding could pick."""
     position = coordinate.position
     chosen = np.rint(position)
-    in_doubt = (0.5 - np.abs(position - chosen) <= coordinate.radius) & ~coordinate.exact
-    other = chosen + np.sign(position - chosen) * in_doubt
-    read = np.stack([np.ones_like(in_doubt), in_doubt])
-    weight = np.stack([np.ones_like(position), np.zeros_like(position)])
-    index = coordinate.axis.index(np.stack([chosen, other]))
-    return Stencil(index, read, weight, read * 1.0 * in_doubt, weight, np.zeros_like(weight))
+    in_doubt = 0.5 - np.abs(position - chosen) <= coordinate.radius
+    other = chosen
+    if in_doubt.any():
+        in_doubt &= ~coordinate.exact
+        other = chosen + np.sign(position - chosen) * in_doubt
+    index = coordinate.axis.index(np.array([chosen, other]))
+    weight, drift, slack = np.zeros((3, *index.shape))
+    weight[0], drift[:] = 1.0, in_doubt
+    return Stencil(index, (weight > 0) | in_doubt, weight, drift, weight, slack)
 
 
 def linear(coordinate: Coordinate) -> Stencil:
