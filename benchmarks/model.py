@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from benchmarks.measuring import (
     Contest,
@@ -103,5 +102,5 @@ def judging(folder: Path) -> Cost:
     def judge_every_layer() -> None:
         assert [row.status for row in judge(model, port)] == ["pass"] * len(network.layers)
 
-    with threadpool_limits(1):
-        return Cost(cpu_seconds(judge_every_layer, ROUNDS), peak_megabytes())
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # so that it takes one thread
+    return Cost(cpu_seconds(judge_every_layer, ROUNDS), peak_megabytes())

@@ -1,7 +1,7 @@
 """From a port's outputs to a row for each layer, and the cause where one can be named."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from conformance.diagnosis.patterns import descriptions, patterns_of
 from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.model.port import Port
+from conformance.model.threads import side_by_side
 from conformance.networks.graph import Weights, check_runnable
 from conformance.networks.judging import Basis, Expectation, expectations
 
@@ -46,9 +47,14 @@ def judge(model: Model, port: Port) -> Iterator[Row]:
     for index, (status, reason) in port.troubles.items():
         yield _heading(model, port, index).row(status, reason)
     broken = [index for index in port.troubles if index not in port.outputs]
-    for found in expectations(model.network, model.weights, model.x, port.profile, port.outputs, broken):
-        if found.layer.index not in port.troubles:
-            yield _row(_heading(model, port, found.layer.index), found)
+
+    def row_of(expect: Callable[[], Expectation]) -> Row | None:
+        found = expect()
+        index = found.layer.index
+        return None if index in port.troubles else _row(_heading(model, port, index), found)
+
+    layers = expectations(model.network, model.weights, model.x, port.profile, port.outputs, broken)
+    yield from filter(None, side_by_side(row_of, layers))
 
 
 def with_causes(model: Model, port: Port, rows: list[Row]) -> list[Row]:

@@ -4,8 +4,9 @@ A layer whose inputs are all at hand has its op's own bound. Where the run left 
 carried along for as long as that says something; beyond that the tolerance is statistical.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -52,16 +53,32 @@ def expectations(
     profile: Profile,
     own: Mapping[int, Array],
     broken: Collection[int] = (),
-) -> Iterator[Expectation]:
-    """One for each layer in `own`, which has their shapes. `broken` layers gave an output of no use."""
+) -> Iterator[Callable[[], Expectation]]:
+    """One for each layer in `own`, which has their shapes. `broken` layers gave an output of no use.
+
+    No later layer waits for these calls, so they may be made in any order, or side by side.
+    """
     needed = _needed(network, own.keys())
     random = np.random.default_rng(0)
-    found: list[Expectation] = []
+    found: list[Callable[[], Expectation]] = []
+
+    def from_own_inputs(layer: Layer, inputs: list[_Known], actual: Array, stored: Array) -> Expectation:
+        values = [one.value for one in inputs]
+        state = stored if layer.type in SHOW_THEIR_STATE else None
+        expected = expect_layer(network, layer, values, weights[layer.index], profile, state)
+        return Expectation(layer, actual, _allowing_storage(expected, stored), "own")
 
     def step(layer: Layer, inputs: list[_Known]) -> _Known:
         if layer.index in broken or layer.index not in needed:
             unknown = np.zeros((len(x), *layer.result_shape), np.float32)
             return _Known(unknown, (), False, f"it depends on layer {layer.index}, whose output is unusable")
+
+        is_direct = not any(one.is_missing for one in inputs)
+        if layer.index in own and is_direct and all(one.is_bounded for one in inputs):
+            stored = own[layer.index]
+            actual, known = _as_stored(stored, profile)
+            found.append(partial(from_own_inputs, layer, inputs, actual, stored))
+            return known
 
         def expect(values: list[Array | Bounded]) -> Expected:
             return expect_layer(network, layer, values, weights[layer.index], profile)
@@ -72,7 +89,6 @@ def expectations(
 
         central = expect([one.value for one in inputs])
         is_uncertain = any(one.runs or not one.is_bounded for one in inputs)
-        is_direct = not any(one.is_missing for one in inputs)
         is_bounded = all(one.is_bounded for one in inputs) and (is_direct or _is_useful(central))
         obstacle = next((one.obstacle for one in inputs if one.obstacle), "")
         if is_uncertain:
@@ -86,21 +102,17 @@ def expectations(
             return _Known(value, runs, is_bounded, obstacle or _obstacle(layer, central), is_missing=True)
 
         stored = own[layer.index]
-        if is_direct and is_bounded and layer.type in SHOW_THEIR_STATE:
-            values = [one.value for one in inputs]
-            central = expect_layer(network, layer, values, weights[layer.index], profile, stored)
         actual, known = _as_stored(stored, profile)
         if is_bounded:
-            basis: Basis = "own" if is_direct else "carried"
-            found.append(Expectation(layer, actual, _allowing_storage(central, stored), basis))
+            found.append(partial(Expectation, layer, actual, _allowing_storage(central, stored), "carried"))
         elif obstacle:
-            found.append(Expectation(layer, actual, None, "statistical", obstacle))
+            found.append(partial(Expectation, layer, actual, None, "statistical", obstacle))
         else:
             tolerance = statistical_tolerance(
                 central.value, [(result, perturbed(layer, result, profile, random)) for result in reruns()]
             )
-            expected = Expected(central.value, tolerance, central.dtype)
-            found.append(Expectation(layer, actual, _allowing_storage(expected, stored), "statistical"))
+            expected = _allowing_storage(Expected(central.value, tolerance, central.dtype), stored)
+            found.append(partial(Expectation, layer, actual, expected, "statistical"))
         return known
 
     for _ in walk(network, _Known(x), step):

@@ -112,7 +112,8 @@ def _expect_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expec
     usable = {index: output for index, output in given.items() if index not in broken}
     # Where nothing can be expected, the shape still is.
     expected = {index: _unspecified(shape) for index, shape in sorted(shapes.items())}
-    for found in expectations(parsed, tensors, x, profile, usable, broken):
+    for expect in expectations(parsed, tensors, x, profile, usable, broken):
+        found = expect()
         expected[found.layer.index] = found.expected or expected[found.layer.index]
     return {str(index): one for index, one in expected.items()}
 

@@ -1,0 +1,34 @@
+"""Two layers at a time. NumPy lets go of the interpreter's lock, but only its matrix products use threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from conformance.backends.workers import available_cores
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each thread holds a layer in float64, several times over.
+_MOST_THREADS = 2
+_ITEMS_AHEAD = 4
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `Executor.map`, which would take all the items at once and so hold every layer's output."""
+    cores = available_cores()
+    threads = min(cores, _MOST_THREADS)
+    pending: deque[Future[Result]] = deque()
+    with threadpool_limits(cores // threads), ThreadPoolExecutor(threads) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) == _ITEMS_AHEAD:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
