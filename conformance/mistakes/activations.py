@@ -13,10 +13,10 @@ from conformance.mistakes.entries import Result, Right, mistake
 from conformance.ops.activations import ACTIVATIONS, Activation
 from conformance.ops.sigmoids import gelu, mish, sigmoid
 
-_FORWARD = (
-    *("activation", "convolutional", "deconvolutional", "connected", "local"),
-    *("shortcut", "sam", "scale_channels", "rnn", "crnn"),
-)
+_SUMMING = ("activation", "convolutional", "deconvolutional", "connected", "local", "shortcut", "rnn", "crnn")
+_FORWARD = (*_SUMMING, "sam", "scale_channels")
+_IN_THE_FORK = tuple(name for name in _FORWARD if name != "deconvolutional")
+_WITH_MISH = ("activation", "convolutional", "shortcut")
 _BACKWARD = tuple(f"{name}_backward" for name in _FORWARD[:6])
 _EXP_OVERFLOWS = math.log(SINGLE.max)
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
@@ -79,7 +79,7 @@ def slope_from_input(right: Right, activation: str) -> Result:
     return right(activation=Activation(function.apply, lambda x, y: slope(y, x)))
 
 
-@mistake(*_FORWARD, "logistic")
+@mistake(*_SUMMING, "logistic")
 def logistic_overflow(right: Right, x: Bounded, activation: str | None = None) -> Result:
     """Computes the logistic function as exp(x) / (1 + exp(x)), which is NaN above 88.7.
 
@@ -103,7 +103,7 @@ def logistic_nan_lost(right: Right, x: Bounded, activation: str | None = None) -
     return wrong.apply(x) if activation is None else right(activation=wrong)
 
 
-@mistake(*_FORWARD)
+@mistake(*_SUMMING)
 def tanh_overflow(right: Right, activation: str) -> Result:
     """Computes tanh as (exp(2x) - 1) / (exp(2x) + 1) in float32, which is NaN above 44.4.
 
@@ -113,7 +113,7 @@ def tanh_overflow(right: Right, activation: str) -> Result:
     return right(activation=wrong) if activation == "tanh" else None
 
 
-@mistake(*_FORWARD)
+@mistake(*_WITH_MISH)
 def mish_overflow(right: Right, activation: str) -> Result:
     """Squares exp(x) in mish with no cutoff, which gives NaN above 44.4.
 
@@ -128,7 +128,7 @@ def mish_overflow(right: Right, activation: str) -> Result:
     return right(activation=Activation(overflowing)) if activation == "mish" else None
 
 
-@mistake(*_FORWARD)
+@mistake(*_WITH_MISH, "crnn")
 def swish_hard(right: Right, activation: str) -> Result:
     """Computes swish as hard swish, x * relu6(x + 3) / 6.
 
@@ -138,7 +138,7 @@ def swish_hard(right: Right, activation: str) -> Result:
     return right(activation=wrong) if activation == "swish" else None
 
 
-@mistake(*_FORWARD)
+@mistake(*_IN_THE_FORK)
 def gelu_erf(right: Right, activation: str) -> Result:
     """Computes gelu with erf, as torch does by default.
 
@@ -163,7 +163,7 @@ def selu_full_constants(right: Right, activation: str) -> Result:
     return right(activation=wrong) if activation == "selu" else None
 
 
-@mistake(*_FORWARD)
+@mistake("activation")
 def relu6_unclamped(right: Right, activation: str) -> Result:
     """Computes relu6 as relu.
 
