@@ -7,11 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 Result = TypeVar("Result")
 
@@ -51,13 +54,9 @@ def duration(seconds: float) -> str:
 
 
 def cpu_seconds(work: Callable[[], object], rounds: int = 1) -> float:
-    """The best of `rounds`."""
-    times = []
-    for _ in range(rounds):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+    """The best of `rounds`, with the numerical libraries on one thread."""
+    with threadpool_limits(1):
+        return min(timeit.repeat(work, timer=time.process_time, repeat=rounds, number=1))
 
 
 def extra_megabytes(work: Callable[[], object]) -> float:

@@ -160,7 +160,8 @@ def _add_errors(
     total.max_rel_error = max(total.max_rel_error, relative)
     # Most chunks of a large tensor cannot raise the other two, which the maxima above already show.
     if largest > total.max_mixed_error:
-        total.max_mixed_error = max(total.max_mixed_error, _largest_quotient(error, size + 1))
+        mixed = size + 1
+        total.max_mixed_error = max(total.max_mixed_error, _largest_quotient(error, mixed, out=mixed))
     if dtype.kind in "biu":
         total.max_ulp = total.max_abs_error
     elif relative * 2.0 ** _format_of(dtype).bits > total.max_ulp:
@@ -171,8 +172,8 @@ def _largest(array: Floats) -> float:
     return float(np.maximum.reduce(array, initial=0))
 
 
-def _largest_quotient(error: Floats, scale: Floats) -> float:
-    return float(np.fmax.reduce(error / scale, initial=0))
+def _largest_quotient(error: Floats, scale: Floats, out: Floats | None = None) -> float:
+    return float(np.fmax.reduce(np.divide(error, scale, out=out), initial=0))
 
 
 @cache
@@ -185,4 +186,4 @@ def _largest_in_ulps(error: Floats, size: Floats, stored: Format) -> float:
     bits = size.view(np.uint64)
     bits &= np.uint64(0x7FF << 52)  # leaves the power of two below
     size.clip(stored.min_normal, np.inf, out=size)  # three times as fast as `maximum`
-    return _largest_quotient(error, size) * 2.0 ** (stored.bits - 1)
+    return _largest_quotient(error, size, out=size) * 2.0 ** (stored.bits - 1)
