@@ -23,6 +23,8 @@ from conformance.networks.graph import Weights, check_runnable
 from conformance.networks.judging import Basis, Expectation, expectations
 
 STATISTICAL = "statistical verdict"
+# Judging takes about 60 bytes for each value, so layers larger than this are judged one at a time.
+_LARGE_LAYER = 1 << 24
 _LABELS: dict[Basis, str] = {
     "own": "",
     "carried": "bound carried across missing layers",
@@ -54,7 +56,8 @@ def judge(model: Model, port: Port) -> Iterator[Row]:
         return None if index in port.troubles else _row(_heading(model, port, index), found)
 
     layers = expectations(model.network, model.weights, model.x, port.profile, port.outputs, broken)
-    yield from filter(None, side_by_side(row_of, layers))
+    is_large = len(model.x) * max(layer.outputs for layer in model.network.layers) > _LARGE_LAYER
+    yield from filter(None, side_by_side(row_of, layers, most=1 if is_large else 2))
 
 
 def with_causes(model: Model, port: Port, rows: list[Row]) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Two layers at a time. NumPy lets go of the interpreter's lock, but only its matrix products use threads."""
+"""Layers side by side. NumPy lets go of the interpreter's lock, but only its matrix products use threads."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,21 +12,17 @@ from conformance.backends.workers import available_cores
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Each thread holds a layer in float64, several times over.
-_MOST_THREADS = 2
-_ITEMS_AHEAD = 4
 
-
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
     """Like `Executor.map`, which would take all the items at once and so hold every layer's output."""
     cores = available_cores()
-    threads = min(cores, _MOST_THREADS)
+    threads = min(cores, most)
     pending: deque[Future[Result]] = deque()
     with threadpool_limits(cores // threads), ThreadPoolExecutor(threads) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(work, item))
-                if len(pending) == _ITEMS_AHEAD:
+                if len(pending) == 2 * threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
