@@ -1,14 +1,11 @@
 """Audit a yolov3-sized weights file, against NumPy reading it and casting it. The target is at most 5×."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import conformance, cpu_seconds
 from conformance.darknet import read_network
 
 ROUNDS = 3
@@ -30,26 +27,16 @@ def write_weights(cfg: Path, path: Path) -> None:
                 (values if tensor.name == "weights" else values + 1).tofile(file)
 
 
-def time_numpy(path: Path) -> float:
-    start = time.process_time()
-    np.fromfile(path, np.float32, offset=20).astype(np.float16)
-    return time.process_time() - start
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        cfg, path = Path(folder, "net.cfg"), Path(folder, "net.weights")
+        cfg.write_text(CFG)
+        write_weights(cfg, path)
+        audit = conformance("weights", path, "--cfg", cfg, rounds=ROUNDS, by_cpu=True)
+        peer = cpu_seconds(lambda: np.fromfile(path, np.float32, offset=20).astype(np.float16), ROUNDS)
+        print(f"{path.stat().st_size / 1e6:.0f} MB file, CPU time, best of {ROUNDS}")
+        print(f"NumPy {peer:.2f} s; audit {audit}; ratio {audit.seconds / peer:.1f}")
 
 
-def time_audit(cfg: Path, path: Path) -> tuple[float, float]:
-    """CPU seconds of the whole command, start-up included, and its peak memory in MB."""
-    command = [sys.executable, "-m", "conformance", "weights", str(path), "--cfg", str(cfg)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
-with tempfile.TemporaryDirectory() as folder:
-    cfg, path = Path(folder, "net.cfg"), Path(folder, "net.weights")
-    cfg.write_text(CFG)
-    write_weights(cfg, path)
-    # The audits go first: a child starts with its parent's peak memory.
-    audit, memory = min(time_audit(cfg, path) for _ in range(ROUNDS))
-    peer = min(time_numpy(path) for _ in range(ROUNDS))
-    print(f"{path.stat().st_size / 1e6:.0f} MB file, CPU time, best of {ROUNDS}")
-    print(f"NumPy {peer:.2f} s; audit {audit:.2f} s in {memory:.0f} MB; ratio {audit / peer:.1f}")
+if __name__ == "__main__":
+    main()

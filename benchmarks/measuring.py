@@ -79,25 +79,25 @@ def in_fresh_process(function: Callable[..., Result], *arguments: Any) -> Result
         return pool.submit(function, *arguments).result()
 
 
-def python(*words: str | Path, rounds: int = 1) -> Cost:
-    """The best of `rounds` on two cores: seconds on the clock, and the memory of the main process."""
-    return in_fresh_process(_best_run, [sys.executable, *words], rounds)
+def python(*words: str | Path, rounds: int = 1, by_cpu: bool = False) -> Cost:
+    """The best of `rounds` on two cores, by the clock. Memory and CPU time would leave out its workers."""
+    return in_fresh_process(_best_run, [sys.executable, *words], rounds, by_cpu)
 
 
-def conformance(*words: str | Path, rounds: int = 1) -> Cost:
-    return python("-m", "conformance", *words, rounds=rounds)
+def conformance(*words: str | Path, rounds: int = 1, by_cpu: bool = False) -> Cost:
+    return python("-m", "conformance", *words, rounds=rounds, by_cpu=by_cpu)
 
 
-def _best_run(command: list[str | Path], rounds: int) -> Cost:
+def _best_run(command: list[str | Path], rounds: int, by_cpu: bool) -> Cost:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    return min(_run(command) for _ in range(rounds))
+    return min(_run(command, by_cpu) for _ in range(rounds))
 
 
-def _run(command: list[str | Path]) -> Cost:
+def _run(command: list[str | Path], by_cpu: bool) -> Cost:
     with tempfile.TemporaryDirectory() as folder:  # for the reports
         start = time.perf_counter()
         _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
-        seconds = time.perf_counter() - start
+        seconds = usage.ru_utime + usage.ru_stime if by_cpu else time.perf_counter() - start
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)

@@ -1,11 +1,11 @@
 """The sweep's own cost, against torch's casts of the same 2³² inputs. The target is at most 3×, in 300 MB."""
 
-import resource
 import time
 
 import numpy as np
 import torch
 
+from benchmarks.measuring import peak_megabytes
 from conformance.backends.base import BackendSpec
 from conformance.backends.workers import WorkerSettings
 from conformance.sweep.block import CPU_CHUNK, sweep_block
@@ -37,9 +37,8 @@ def main() -> None:
     # Block by block in turn, so that a busy machine slows both alike.
     blocks = [range(start, start + BLOCK) for start in range(0, PATTERNS, BLOCK)]
     casts, total = np.sum([(time_casts(block), time_sweep(block)) for block in blocks], axis=0)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"CPU time: torch's casts {casts:.1f} s, the harness {total - casts:.1f} s more")
-    print(f"ratio {(total - casts) / casts:.1f}; peak memory {memory:.0f} MB, torch included")
+    print(f"ratio {(total - casts) / casts:.1f}; peak memory {peak_megabytes():.0f} MB, torch included")
     before = time.perf_counter()
     assert run_sweep(SPEC, WorkerSettings(jobs=1, timeout=120)).conforms
     print(f"through one worker process, with its start: {time.perf_counter() - before:.1f} s by the clock")
