@@ -9,7 +9,8 @@ from conformance.bounds import Profile
 from conformance.compare.measure import mismatch
 from conformance.compare.results import Row
 from conformance.diagnosis.causes import Cause, find_causes
-from conformance.diagnosis.observations import CallObservation, LayerObservation, NetworkRun, Observation
+from conformance.diagnosis.layers import LayerObservation, NetworkRun
+from conformance.diagnosis.observations import CallObservation, Observation
 from conformance.diagnosis.options import mistaken_options, shared_condition
 from conformance.diagnosis.patterns import Pattern, descriptions, patterns_of
 from conformance.diagnosis.suspects import Suspect

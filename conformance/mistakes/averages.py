@@ -78,7 +78,7 @@ def l2norm_epsilon(x: Bounded) -> Result:
     if len(x.shape) == 2:
         return None
     norm = sqrt((x * x).sum(1, keepdims=True))
-    return x / kink(norm, _TORCH_EPSILON, norm, _TORCH_EPSILON)
+    return x / where(np.isnan(norm.value), norm, kink(norm, _TORCH_EPSILON, norm, _TORCH_EPSILON))
 
 
 @mistake("l2norm")

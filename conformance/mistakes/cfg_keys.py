@@ -107,6 +107,20 @@ def route_index_shift(files: Files, network: Network) -> Files | None:
 
 
 @misreading
+def route_zero_relative(files: Files, network: Network) -> Files | None:
+    """Takes a route's index 0 for a relative one, and so reads the previous layer.
+
+    Only a negative index is relative: 0 is the first layer.
+    """
+
+    def relative(layer: Layer, keys: Keys) -> Changes | None:
+        indices = [atoi(item) for item in keys["layers"].split(",")] if layer.type == "route" else []
+        return {"layers": _listed([index or -1 for index in indices])} if 0 in indices else None
+
+    return with_keys(files, network, relative)
+
+
+@misreading
 def route_sorted(files: Files, network: Network) -> Files | None:
     """Joins a route's sources in the order of the network.
 

@@ -13,7 +13,7 @@ from conformance.darknet import Network, parse_network
 from conformance.darknet.forks import FORKS
 from conformance.darknet.weights import read_weights
 from conformance.diagnosis.diagnose import diagnose_layers
-from conformance.diagnosis.observations import NetworkRun
+from conformance.diagnosis.layers import NetworkRun
 from conformance.diagnosis.patterns import descriptions, patterns_of
 from conformance.dialects import DialectName
 from conformance.errors import InputError
