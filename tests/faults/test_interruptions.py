@@ -173,3 +173,10 @@ def test_a_failed_audit_leaves_no_earlier_one(tmp_path):
     with pytest.raises(InputError, match="truncated"):
         weights(tmp_path / "a.npz", out=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]
+
+
+def test_a_closed_pipe_is_not_a_verdict(start):
+    run = start("run", "-b", "numpy", "-k", CASES, "-j", 1)
+    run.stdout.close()
+    assert run.communicate(timeout=60)[1] == ""
+    assert run.returncode == 141

@@ -101,10 +101,12 @@ OVERSIZED = [
     ("a.toml", table("crnn", "shape = [1, 1, 2, 2]", "dilation = 99999"), "padding is past"),
     ("a.toml", table("convolutional_backward", "shape = [1, 1, 2, 2]", "stride_y = 2"), "but not of"),
     ("a.toml", table("convolutional", "shape = [1, 1, 3, 3]", *BLURRED), "does not fit"),
+    ("a.toml", table("grid_sample", "shape = [9, 999, 2, 2]", "output = [99, 99]"), "1,048,576 elements"),
     ("a.toml", WIDE[0] + WIDE[1], "table 2: .* 100,000 combinations"),
     ("a.toml", "a." * 1_000_000 + "a = 1", "nested too deeply"),
     ("a.toml", "format = " + "9" * 5000, "4300 digits"),
     ("known.toml", KNOWN + str(["a or b"] * 700), "2,000 words"),
+    ("known.toml", KNOWN + str(["a or " * 100 + "b"]), "200 words"),
     ("dump.npz", npz_of(npy_claiming(1 << 20, 1 << 20)), "needs 12"),
     ("dump.npz", npz_of(LONG_HEADER), "header claims"),
     ("a.npy", npy_claiming(1 << 30, 3, 2, 3), "does not hold"),
@@ -113,6 +115,7 @@ OVERSIZED = [
     ("a.npz", npz_of(npy_claiming(1 << 20, 1 << 20)), "truncated"),
     ("a.caffemodel", b"\xa2\x06\xff\xff\xff\xff\x7f", "lacks its last"),
     ("a.caffemodel", b"\x0a\x00" * 100_001, "100,000 records"),
+    ("a.caffemodel", b"\xa2\x06\xc2\x9a\x0c" + b"\x3a\x00" * 100_001, "100,000 tensors"),
     ("a.safetensors", struct.pack("<Q", 1 << 40) + b"{}", "not a .safetensors"),
 ]
 
