@@ -46,7 +46,6 @@ def confine():
     for module in [module for name, module in sys.modules.items() if name.startswith("conformance")]:
         for limit in vars(module).keys() & SCALED_LIMITS.split():
             setattr(module, limit, getattr(module, limit) // SCALE)
-    cap_memory()
 
     def stop(*_):
         raise Hang
@@ -58,6 +57,7 @@ def confine():
 
 def try_once(target, seed, folder):
     """`read`, `refused`, or what went wrong and where."""
+    cap_memory()  # afresh, because the threads of earlier inputs keep their address space
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     try:
         target(Random(f"{target.__name__} {seed}"), folder)
