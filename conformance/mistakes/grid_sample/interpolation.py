@@ -54,7 +54,7 @@ def gs_clamped_weights(call: Call, profile: Profile, mode: Mode) -> Result:
     def adjust(taps: Taps, coordinate: Coordinate) -> Taps:
         index = np.clip(np.add.outer([0, 1], np.floor(taps.position)), 0, coordinate.axis.size - 1)
         weight = np.stack([index[1] - taps.position, taps.position - index[0]])
-        return taps._replace(index=index, weight=weight)
+        return taps._replace(indices=index, weight=weight)
 
     return Sampler(adjust=adjust).run(call, profile) if mode == "bilinear" else None
 

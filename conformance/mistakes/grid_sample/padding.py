@@ -29,7 +29,7 @@ def gs_drop_sample(call: Call, profile: Profile, mode: Mode, padding_mode: Paddi
 
     Read 0 for those taps, and keep the others.
     """
-    sampler = Sampler(adjust=lambda taps, coordinate: taps.where(~np.isnan(taps.index).any(axis=0)))
+    sampler = Sampler(adjust=lambda taps, coordinate: taps.where(np.isnan(taps.indices).sum(axis=0) == 0))
     return sampler.run(call, profile) if padding_mode == "zeros" and mode != "nearest" else None
 
 
@@ -41,7 +41,7 @@ def gs_renormalise(call: Call, profile: Profile, mode: Mode, padding_mode: Paddi
     """
 
     def adjust(taps: Taps, coordinate: Coordinate) -> Taps:
-        inside = taps.weight * ~np.isnan(taps.index)
+        inside = taps.weight * ~np.isnan(taps.indices)
         total = inside.sum(axis=0)
         return taps._replace(weight=np.where(total > 0, inside / total, 0.0))
 
@@ -58,8 +58,8 @@ def gs_mask_multiply(call: Call, profile: Profile, input: Bounded, padding_mode:
     """
 
     def adjust(taps: Taps, coordinate: Coordinate) -> Taps:
-        clamped = np.clip(taps.index, 0, coordinate.axis.size - 1)
-        return taps._replace(index=clamped, weight=taps.weight * (clamped == taps.index))
+        clamped = np.clip(taps.indices, 0, coordinate.axis.size - 1)
+        return taps._replace(indices=clamped, weight=taps.weight * (clamped == taps.indices))
 
     if padding_mode != "zeros" or np.isfinite(input.value).all():
         return None

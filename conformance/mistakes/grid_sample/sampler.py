@@ -157,6 +157,6 @@ def _contested(
     shape: tuple[int, ...], coordinates: Sequence[Coordinate], taps: Sequence[Taps], mode: Mode
 ) -> Mask:
     """The pixels where rounding decides which points write, if only a zero."""
-    indices = (np.nan_to_num(each.index, nan=-1) for each in taps)
+    indices = (np.nan_to_num(each.indices, nan=-1) for each in taps)
     in_doubt = np.any([(index != index[:, :1]).any(axis=(0, 1)) for index in indices], axis=0)
     return pixels_near(shape, [STENCILS[mode](coordinate) for coordinate in coordinates], in_doubt)

@@ -26,7 +26,7 @@ class Memory:
         """Flat indices, then one that stands for a zero and one for memory outside the tensor."""
         batch, channels, *sizes = self.image.shape
         offset, area, count = np.zeros(()), math.prod(sizes), self.image.value.size
-        for size, index in zip(sizes, spread(axis.index for axis in axes), strict=True):
+        for size, index in zip(sizes, spread(axis.indices for axis in axes), strict=True):
             offset = offset * size + index
         place = self.within_plane(offset, area) + area * np.arange(batch * channels).reshape(batch, -1, 1)
         stray = np.where(np.isnan(place), count, count + 1)
