@@ -4,11 +4,12 @@ import ast
 import inspect
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import CodeType
 
+from benchmarks.mutation.choices import Settled
 from benchmarks.mutation.edits import Edit, edits_of, swapped
 from benchmarks.mutation.trial import SPEC, Probe, Result, first_failure
 from conformance.backends.base import Backend
@@ -23,6 +24,7 @@ class Subject:
     # The file also holds other ports, so what this one never runs is not mutated.
     shares_file: bool = False
     left_out: tuple[str, ...] = ()  # modules
+    flags: Callable[[], Mapping[str, object]] = dict  # that choose this port, by their name in the source
 
 
 class SourceMutants:
@@ -32,7 +34,11 @@ class SourceMutants:
         # In the order in which their imports finished, so each comes after those that it uses.
         modules = [module for name, module in sys.modules.items() if name.startswith(subject.prefix)]
         self._modules = {module.__file__: module for module in modules}
-        self._trees = {path: ast.parse(inspect.getsource(module)) for path, module in self._modules.items()}
+        settled = Settled(subject.flags())
+        self._trees = {
+            path: settled.visit(ast.parse(inspect.getsource(module)))
+            for path, module in self._modules.items()
+        }
         self._code = {path: compile(tree, path, "exec") for path, tree in self._trees.items()}
         self._reaching: dict[str, dict[int, set[Probe]]] = {path: defaultdict(set) for path in self._modules}
         probes = (Probe(case, backend) for case in cases if case.op in backend.ops)

@@ -5,12 +5,16 @@ from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 
+from benchmarks.mutation.branch_faults import BranchFaults
 from benchmarks.mutation.kernel_faults import KernelFaults
 from benchmarks.mutation.sources import SourceMutants, Subject
 from benchmarks.mutation.trial import SPEC
 from conformance.backends.base import Backend, BackendSpec
 from conformance.backends.user import from_module
 from conformance.ops import OPS
+
+_ALTERNATIVES = "conformance.strength.alternatives"
+_SAMPLERS = f"{_ALTERNATIVES}.grid_sample_variants"
 
 
 def _torch() -> Backend:
@@ -24,8 +28,18 @@ def _torch_layers() -> Backend:
     return replace(backend, ops=frozenset(op for op in backend.ops if OPS[op].source != "pytorch"))
 
 
+def _numpy_layers() -> Backend:
+    functions = import_module(_ALTERNATIVES).ALTERNATIVES["sequential"].functions
+    return from_module(SimpleNamespace(**functions), SPEC)
+
+
+def _default_choices() -> dict[str, object]:
+    fields = vars(import_module(_ALTERNATIVES).Style()) | vars(import_module(_SAMPLERS).Port())
+    return dict.fromkeys(("style", "self"), SimpleNamespace(**fields))
+
+
 def _grid_sample() -> Backend:
-    port = import_module("conformance.strength.alternatives.grid_sample_variants").Port()
+    port = import_module(_SAMPLERS).Port()
     functions = SimpleNamespace(grid_sample=port.grid_sample, grid_sample_backward=port.grid_sample_backward)
     return from_module(functions, SPEC)
 
@@ -34,6 +48,10 @@ def _layers() -> Backend:
     layers = import_module("tests.ports.plain_layers")
     functions = SimpleNamespace(maxpool=layers.maxpool, convolutional=layers.convolution(layers.backwards))
     return from_module(functions, SPEC)
+
+
+def _network() -> Backend:
+    return from_module(import_module("tests.ports.network_port"), SPEC)
 
 
 def _casts() -> Backend:
@@ -46,11 +64,22 @@ SUBJECTS = {
         SourceMutants,
         Subject("conformance.backends.torch.", _torch_layers, left_out=("casts", "grid_sample")),
     ),
+    "numpy": partial(
+        SourceMutants,
+        Subject(
+            _ALTERNATIVES, _numpy_layers, True, ("alternatives", "grid_sample_variants"), _default_choices
+        ),
+    ),
     "grid_sample": partial(
         SourceMutants,
-        Subject("conformance.strength.alternatives.grid_sample_variants", _grid_sample, shares_file=True),
+        Subject(_SAMPLERS, _grid_sample, shares_file=True, flags=_default_choices),
     ),
     "layers": partial(SourceMutants, Subject("tests.ports.plain_layers", _layers, shares_file=True)),
+    "network": partial(
+        SourceMutants,
+        Subject("tests.ports.network_port", _network, shares_file=True, flags=lambda: {"MISTAKE": ""}),
+    ),
     "casts": partial(SourceMutants, Subject("benchmarks.mutation.bit_casts", _casts)),
     "kernels": lambda cases: KernelFaults(_torch(), cases),
+    "branches": lambda cases: BranchFaults(_torch(), cases),
 }

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from benchmarks.mutation.crossing import Crossed
 from conformance.backends.base import Backend, BackendSpec
 from conformance.backends.execution import Outcome, attempt
 from conformance.compare.verdict import Heading, verdicts
 from conformance.generate.case import Case
 
-Fate = Literal["wrong", "raised", "survived"]
+Fate = Literal["wrong", "raised", "survived", "unshown"]
 CPU_SECONDS = 2  # for one case; the signal ends the process
 SPEC = BackendSpec("mutant")
 
@@ -26,6 +27,7 @@ class Probe:
         self.original = attempt(backend, SPEC, self.call)
         self.cost = time.process_time() - start
         self.kills = 0
+        self.is_spare = isinstance(case, Crossed)
 
     @cached_property
     def expected(self):
@@ -37,9 +39,9 @@ class Probe:
         return self.fate(self.original) == "survived"
 
     def fate(self, outcome: Outcome) -> Fate:
-        """The gate's verdict. A skip fails nothing; a wrong shape or type is as loud as an exception."""
+        """The gate's verdict. A new skip, or a wrong shape or type, is as loud as an exception."""
         if outcome.status != "ran":
-            return "raised" if outcome.status == "error" else "survived"
+            return "raised"
         expected = self.call.expect(own=outcome.outputs) if self.call.op.expect_given else self.expected
         rows = verdicts(Heading(self.case.id, self.case.op, SPEC.name), outcome.outputs, expected)
         statuses = {row.status for row in rows.values()}
@@ -49,12 +51,12 @@ class Probe:
 @dataclass(frozen=True)
 class Result:
     fate: Fate
-    case: str = ""
+    case: str = ""  # that caught it; for a survivor, a crossed case that would
 
 
 def first_failure(backend: Backend, probes: Iterable[Probe]) -> Result:
     """Try the cheapest and most lethal cases first."""
-    for probe in sorted(probes, key=lambda probe: probe.cost / (1 + probe.kills) ** 2):
+    for probe in sorted(probes, key=lambda probe: (probe.is_spare, probe.cost / (1 + probe.kills) ** 2)):
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         outcome = attempt(backend, SPEC, probe.call)
         signal.setitimer(signal.ITIMER_PROF, 0)
@@ -62,7 +64,7 @@ def first_failure(backend: Backend, probes: Iterable[Probe]) -> Result:
             continue
         if (fate := probe.fate(outcome)) != "survived" and probe.is_fair:
             probe.kills += 1
-            return Result(fate, probe.case.id)
+            return Result("survived" if probe.is_spare else fate, probe.case.id)
     return Result("survived")
 
 
