@@ -8,12 +8,12 @@ from itertools import product
 
 import numpy as np
 
+from benchmarks.mutation.crossing import can_vary
 from benchmarks.mutation.traits import conditions, optional
 from benchmarks.mutation.trial import Probe, Result, first_failure
 from conformance.arrays import Array
 from conformance.backends.base import Backend
 from conformance.generate.case import Case
-from conformance.networks import NETWORK
 from conformance.ops import Call
 
 Slip = Callable[[Call], Call]
@@ -57,7 +57,7 @@ class BranchFaults:
         self.result_on = cache(self._result_on)  # one slip on one case serves many conditions
         # By mutant: the cases that meet its condition and that its slip changes.
         self.bitten: dict[str, dict[Probe, Slip]] = defaultdict(dict)
-        for probe in (Probe(case, backend) for case in cases if case.op in backend.ops - {NETWORK}):
+        for probe in (Probe(case, backend) for case in cases if case.op in backend.ops and can_vary(case)):
             if probe.original.status == "ran":
                 met = sorted(conditions(probe.case, probe.call))
                 for (name, slip), condition in product(slips(probe.call), met):

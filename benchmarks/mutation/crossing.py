@@ -14,18 +14,22 @@ from conformance.ops import Call
 
 SMALL = 2048  # elements, in all of a case's tensors
 _TRIES_PER_CASE = 3
-_WILD_POINTS = ("huge", "huge-overflowing", "nonfinite")  # with other settings, they can crash torch
 
 
 class Crossed(Case):
     """Not committed, so what only such a case catches has survived the gate."""
 
 
+def can_vary(case: Case) -> bool:
+    """A network's settings do not mix, and torch can crash on a wild grid under other options."""
+    return case.op != NETWORK and case.settings.get("points") not in ("huge", "huge-overflowing", "nonfinite")
+
+
 def crossed(cases: Sequence[Case], seed: int) -> list[Case]:
     """Each takes some settings from another case of its op and dialect, or has another shape."""
     families: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for case in cases:
-        if case.op != NETWORK and case.settings.get("points") not in _WILD_POINTS and _is_small(case.call()):
+        if can_vary(case) and _is_small(case.call()):
             families[case.op, case.dialect].append(case)
     committed = {case.id for case in cases}
     bred = {

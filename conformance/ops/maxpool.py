@@ -103,6 +103,9 @@ def maxpool_backward(
     contends = (cells.value + cells.radius >= top.value - top.radius) & (top.radius > 0)
     in_doubt = contends & (contends.sum(axis=2, keepdims=True) > 1)
     routed = routed.widened(in_doubt * (delta.magnitude + delta.radius)[:, :, None])
+    # As compiled, darknet loses track of the winner in a window that holds a NaN.
+    is_lost = np.isnan(cells.value).any(axis=2, keepdims=True) & (top.value > -np.inf)
+    routed = routed.unspecified(np.broadcast_to(is_lost, routed.shape))
     routed = routed.reshape(*x.shape[:2], size, size, *windows.counts)
     return onto(previous_delta, routed.summed(windows.fold, windows.overlap))
 
