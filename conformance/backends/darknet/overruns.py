@@ -1,5 +1,6 @@
 """Calls on which the real darknet would reach outside its buffers, and which it is therefore not given."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,12 +16,31 @@ def _is_undefined(call: Call) -> bool:
     return bool(np.isinf(blank.expect()["output"].bound).all())
 
 
+def _blur_overruns(call: Call) -> bool:
+    """The fork sizes the workspace for the convolution's patches, and the blur then puts its own there."""
+    x, weights, _ = call.inputs
+    margin = 2 * call.keywords["padding"] - weights.shape[-1] + 1
+    room = math.prod(length + margin for length in x.shape[2:]) * weights[0].size
+    taps = {1: 9, 2: 4}[call.keywords["antialiasing"]]
+    return bool(taps * call.expect()["output"].value[0, 0].size > room)
+
+
 def _convolution_overruns(call: Call) -> bool:
     if call.keywords["xnor"] and call.dialect == "alexeyab" and len(call.inputs[1]) > 1:
+        return True
+    if call.keywords["antialiasing"] and _blur_overruns(call):
         return True
     # Without the statistics, whose variance over blank data could itself be undefined.
     geometry = {name: value for name, value in call.given.items() if name in _GEOMETRY}
     return _is_undefined(Call(call.name, call.inputs, geometry, call.dialect))
+
+
+def _has_no_winner(call: Call) -> bool:
+    """Such a window keeps the index −1, and its delta is added there."""
+    window = {name: value for name, value in call.given.items() if name != "previous_delta"}
+    x = call.inputs[0]
+    found = Call("maxpool", ((x > -np.inf).astype(x.dtype),), window).expect()["output"].value
+    return bool(np.isnan(x).any() or (found < 1).any())
 
 
 _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
@@ -31,8 +51,10 @@ _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
     "region": (_is_undefined, "with so few coords"),
     "convolutional": (
         _convolution_overruns,
-        "with a padded 1x1 window, dilation that padding does not match, or the fork's xnor on 2+ filters",
+        "with a padded 1x1 window, dilation that padding does not match, the fork's xnor on 2+ filters, "
+        "or a blur that outgrows the workspace",
     ),
+    "maxpool_backward": (_has_no_winner, "when a window holds a NaN, or no number"),
     "local": (_is_undefined, "when pad does not match size"),
 }
 
