@@ -147,7 +147,7 @@ def detection_classes_outermost(x: Bounded, classes: int, side: int, softmax: bo
     if not softmax or 1 in (classes, side):
         return None
     flat, count = x.reshape(x.shape[0], -1), classes * side * side
-    shares = probabilities(flat[:, :count].reshape(x.shape[0], classes, -1), 1)
+    shares = probabilities(flat[:, :count].reshape(x.shape[0], classes, side * side), 1)
     return concatenate([shares.reshape(x.shape[0], count), flat[:, count:]], 1)
 
 
