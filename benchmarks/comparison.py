@@ -44,4 +44,4 @@ def compare(actual: Array, expected: Expected) -> None:
 
 
 def cost(work: Callable[[], object]) -> Cost:
-    return Cost(cpu_seconds(work, rounds=5), extra_megabytes(work))
+    return Cost(cpu_seconds(work, rounds=20), extra_megabytes(work))
