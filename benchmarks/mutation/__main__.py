@@ -62,7 +62,7 @@ def report(name: str, results: Mapping[str, Result], equivalents: set[str], verb
     counts: Counter[str] = Counter()
     for key, result in results.items():
         fate = result.fate
-        if key in equivalents:
+        if f"{name}/{key}" in equivalents:
             fate = "equivalent" if result == Result("survived") else "mislisted"
         counts[fate] += 1
         if verbose or fate in ("survived", "mislisted"):

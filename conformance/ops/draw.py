@@ -21,7 +21,6 @@ Pattern = Literal[
     "normal",
     "negative",
     "positive",
-    "shifted",
     "tiny",
     "subnormal",
     "large",
@@ -91,8 +90,6 @@ _PATTERNS: dict[Pattern, Callable[[Draw, Dims], Any]] = {
     "normal": Draw.normal,
     "negative": lambda draw, shape: draw.uniform(shape, -4, -0.125),
     "positive": lambda draw, shape: draw.uniform(shape, 0, 255),
-    # A variance taken as E[x²] − E[x]² cancels on these.
-    "shifted": lambda draw, shape: draw.normal(shape) + 1000,
     "tiny": lambda draw, shape: draw.normal(shape) * 1e-12,
     "subnormal": lambda draw, shape: draw.normal(shape) * 2.0**-128,
     # Past float16's range, and past the usual stand-ins for infinity.

@@ -36,16 +36,16 @@ class Windows:
         return math.prod(math.ceil(self.size / stride) for stride in self.strides)
 
     def check(self, planes: int) -> None:
-        self._check_fit()
+        self.check_fit()
         if planes * max(math.prod(self.counts) * self.size**2, math.prod(self._canvas)) > 4 * MAX_ELEMENTS:
             raise InputError(f"the windows hold more than the limit of {4 * MAX_ELEMENTS:,} elements")
 
     def unfold(self, array: Floats, fill: float = 0.0) -> Floats:
         """A view [..., window row, window column, output row, output column]."""
-        self._check_fit()
+        self.check_fit()
         if math.prod(array.shape[:-2] + self._canvas) - array.size > 4 * MAX_ELEMENTS:
             raise InputError(f"the windows' padding is past the limit of {4 * MAX_ELEMENTS:,} elements")
-        self._check_fit()
+        self.check_fit()
         canvas = np.full(array.shape[:-2] + self._canvas, fill, np.result_type(array, fill))
         canvas[self._image] = array
         down, across = self.strides
@@ -66,7 +66,7 @@ class Windows:
             shifted[..., :rows, :columns] += cells[..., row, column, :, :]
         return canvas[self._image]
 
-    def _check_fit(self) -> None:
+    def check_fit(self) -> None:
         if min(self.counts) < 1:
             raise InputError(f"a window of {self.size} does not fit a plane of {list(self.plane)}")
 
