@@ -50,7 +50,7 @@ def reference(op: str, /, *inputs: Any, **params: Any) -> Any:
     """The reference's result, rounded to the inputs' type: an array, or a tuple for several outputs."""
     call = _call(op, inputs, params)
     outputs = tuple(expected.rounded() for expected in _expect(call, _profile_of(call)).values())
-    return outputs[0] if len(outputs) == 1 else outputs
+    return outputs[0] if call.op.outputs and len(outputs) == 1 else outputs
 
 
 def _call(name: str, inputs: tuple[Any, ...], params: Mapping[str, Any]) -> Call:

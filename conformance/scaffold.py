@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conformance.errors import InputError
 from conformance.files import write_atomically
+from conformance.networks import NETWORK
 from conformance.ops import OPS, Op
 
 STARTER_OPS = ("grid_sample", "upsample", "maxpool", "to_float16")
@@ -21,9 +22,17 @@ import conformance
 VERSION = "0.1"
 PROFILE = "float32"  # or tf32, float16, bfloat16; add "+ftz" if subnormals flush to zero
 '''
+_RUN_NETWORK = '''def run_network(cfg, weights, x, dialect):
+    """Takes the paths of a cfg and a weights file. Returns each layer's output, or None to leave one out."""
+    import numpy
+
+    files = [numpy.fromfile(path, numpy.uint8) for path in (cfg, weights)]
+    return conformance.reference("network", x, *files, dialect=dialect)
+'''
 
 
 def write_backend(path: Path, names: Sequence[str]) -> None:
+    names = [NETWORK if name == "run_network" else name for name in names]
     if unknown := [name for name in names if name not in OPS]:
         raise InputError(f"unknown op {unknown[0]!r}; `conformance list` shows the ops")
     if path.suffix != ".py":
@@ -34,6 +43,8 @@ def write_backend(path: Path, names: Sequence[str]) -> None:
 
 
 def _function(op: Op) -> str:
+    if op.name == NETWORK:
+        return _RUN_NETWORK
     inputs = [str(op.parameters[name].replace(annotation=inspect.Parameter.empty)) for name in op.inputs]
     star = ["*"] if op.keywords and not any(name.startswith("*") for name in inputs) else []
     arguments = [f'"{op.name}"', *inputs, *(f"{name}={name}" for name in op.keywords)]

@@ -156,7 +156,7 @@ def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
         returned = backend.run(guarded.call)
         slack = None
         if isinstance(returned, Recovered):
-            returned, slack = returned.output, returned.slack
+            slack, returned = returned.slack, returned.output
         outputs = {name: as_array(name, output) for name, output in call.named(returned).items()}
     except NotImplementedError as error:
         return Outcome("skip", reason=" ".join(str(error).split()) or "not implemented")

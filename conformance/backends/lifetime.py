@@ -5,23 +5,28 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from multiprocessing import resource_tracker
+from typing import TYPE_CHECKING, Any
 
 EXITED_WITH_ZERO = 256  # no real exit code
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LAST_MESSAGE_SECONDS = 0.02
+_LONGEST_SOCKET_FOLDER = 70  # the fork server's socket adds 32 bytes, and its path may have 103
 _watchdog: "subprocess.Popen[bytes] | None" = None
 
 # Never a plain fork: the caller may hold threads or a CUDA context.
-if sys.platform == "win32":
+_HAS_FORK_SERVER = (
+    sys.platform != "win32" and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+)
+if TYPE_CHECKING or not _HAS_FORK_SERVER:
     from multiprocessing.context import SpawnContext as _Context
     from multiprocessing.context import SpawnProcess as _Process
 else:
-    from multiprocessing import resource_tracker
     from multiprocessing.context import ForkServerContext as _Context
     from multiprocessing.context import ForkServerProcess as _Process
 
@@ -39,7 +44,7 @@ class _Worker(_Process):
 def worker_context(preload: list[str]) -> Any:
     context: Any = _Context()
     context.Process = _Worker
-    if sys.platform != "win32":
+    if _HAS_FORK_SERVER:
         context.set_forkserver_preload(preload)
     return context
 

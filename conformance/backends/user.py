@@ -68,7 +68,8 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
 
     ops = frozenset(functions) | (stageable_ops() if run_network else frozenset())
     profile = parse_profile(declared.profile)
-    remarks = {name: PLACEHOLDER for name, function in functions.items() if _asks_the_reference(function)}
+    every = {**functions, NETWORK: whole}
+    remarks = {name: PLACEHOLDER for name, function in every.items() if _asks_the_reference(function)}
     return Backend(run, ops, declared.version, declared.device, profile, remarks, run_network=run_network)
 
 

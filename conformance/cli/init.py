@@ -8,7 +8,10 @@ from typer import Argument, Option
 def init(
     ops: Annotated[
         list[str] | None,
-        Argument(help="[default: grid_sample upsample maxpool to_float16]", show_default=False),
+        Argument(
+            help="run_network for whole models. [default: grid_sample upsample maxpool to_float16]",
+            show_default=False,
+        ),
     ] = None,
     out: Annotated[Path, Option(help="The file to write.", dir_okay=False)] = Path("my_backend.py"),
 ) -> int:

@@ -194,7 +194,7 @@ def _regions(wrong: Mask, expected: Expected) -> Iterator[Pattern]:
         if nearest >= 0.5:
             yield Pattern("only at the border, or outside the image", np.mean(reach >= nearest) ** places)
     elif wrong.ndim > 3:
-        plane = wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0)
+        plane = np.asarray(wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0))
         inners = (plane[width:-width, width:-width] for width in range(1, _WIDEST_BORDER + 1))
         if (inner := next((inner for inner in inners if not inner.any()), None)) is not None:
             yield Pattern("only at the border", (1 - inner.size / plane.size) ** plane.sum())

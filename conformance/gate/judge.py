@@ -17,6 +17,7 @@ from conformance.compare.results import REFERENCE, Participant, Row
 from conformance.compare.verdict import Heading, agreement, verdict, verdicts, without
 from conformance.generate.case import Case
 from conformance.goldens.sources import goldens_of
+from conformance.networks import NETWORK
 from conformance.ops import Call
 
 
@@ -47,7 +48,14 @@ class _Judged:
         return self.rows[output].status == "fail"
 
     def is_comparable(self, output: str) -> bool:
-        return output in self.rows and output in self.expected and self.rows[output].status != "error"
+        is_usable = output in self.rows and output in self.expected and self.rows[output].status != "error"
+        return is_usable and not self._follows_a_wrong_layer(output)
+
+    def _follows_a_wrong_layer(self, output: str) -> bool:
+        """Such a layer differs from any other run's through no fault of its own."""
+        return self.rows[output].op == NETWORK and any(
+            row.is_failure and int(earlier) < int(output) for earlier, row in self.rows.items()
+        )
 
 
 def judge_case(case: Case, backends: Sequence[Entrant], references: Path) -> Judgement:

@@ -68,7 +68,7 @@ class Mistake(Entry):
 
     def run(self, call: Call) -> Outputs | None:
         predicted = self.predict(call)
-        return predicted and {name: output.rounded() for name, output in predicted.items()}
+        return {name: output.rounded() for name, output in predicted.items()} if predicted else None
 
 
 class Misreading(Entry):

@@ -14,7 +14,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Bounded, Expected, Profile
 from conformance.bounds.profile import HALF, SINGLE
-from conformance.darknet import Layer, Network
+from conformance.darknet import NETWORK_INPUT, Layer, Network
 from conformance.networks.graph import SHOW_THEIR_STATE, Weights, carried, expect_layer, sources_of, walk
 from conformance.networks.spread import RUNS, perturbed, statistical_tolerance
 
@@ -66,7 +66,21 @@ def expectations(
         values = [one.value for one in inputs]
         state = stored if layer.type in SHOW_THEIR_STATE else None
         expected = expect_layer(network, layer, values, weights[layer.index], profile, state)
+        # The wider bound costs more, and most runs do not need it. Moving data commutes with rounding.
+        if _exceeds(actual, expected) and expected.bound.any():
+            expected = expect_layer(
+                network, layer, unrounded(layer, values), weights[layer.index], profile, state
+            )
         return Expectation(layer, actual, _allowing_storage(expected, stored), "own")
+
+    def unrounded(layer: Layer, values: list[Array | Bounded]) -> list[Array | Bounded]:
+        """A run that works in float64, or fuses layers, may have read more digits than it showed."""
+        return [
+            value
+            if source == NETWORK_INPUT or isinstance(value, Bounded)
+            else _before_rounding(value, profile)
+            for source, value in zip(sources_of(network, layer), values, strict=True)
+        ]
 
     def step(layer: Layer, inputs: list[_Known]) -> _Known:
         if layer.index in broken or layer.index not in needed:
@@ -88,6 +102,8 @@ def expectations(
                 yield expect([one.runs[run] if one.runs else one.value for one in inputs])
 
         central = expect([one.value for one in inputs])
+        if central.bound.any() and not all(one.is_missing for one in inputs):
+            central = expect(unrounded(layer, [one.value for one in inputs]))
         is_uncertain = any(one.runs or not one.is_bounded for one in inputs)
         is_bounded = all(one.is_bounded for one in inputs) and (is_direct or _is_useful(central))
         obstacle = next((one.obstacle for one in inputs if one.obstacle), "")
@@ -143,6 +159,18 @@ def _obstacle(layer: Layer, expected: Expected) -> str:
     if np.isinf(expected.bound).any():
         return f"layers are missing around layer {layer.index}, which has unspecified elements"
     return ""
+
+
+@np.errstate(all="ignore")
+def _exceeds(actual: Array, expected: Expected) -> bool:
+    error = actual - expected.value
+    return bool((np.abs(error, out=error) > expected.bound).any())
+
+
+@np.errstate(all="ignore")
+def _before_rounding(shown: Array, profile: Profile) -> Bounded:
+    half_ulp = np.spacing(np.abs(shown)).astype(np.float64) / 2
+    return Bounded.of(shown, profile).widened(np.where(np.isfinite(half_ulp) & (shown != 0), half_ulp, 0.0))
 
 
 def _storage_error(size: Array, stored: Array) -> Array:

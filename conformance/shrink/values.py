@@ -77,6 +77,6 @@ def _round_values(search: Search, name: str) -> None:
     if np.count_nonzero(tensor) > _MOST_ROUNDED_SINGLY:
         any(_accepts(search, name, rounded(tensor, digits)) for digits in DIGITS)
         return
-    for place in np.flatnonzero(tensor != 0):
+    for place in np.flatnonzero(tensor != 0).tolist():
         values = [1, -1, *(rounded(tensor, digits).flat[place] for digits in DIGITS)]
         any(_accepts(search, name, _replaced(search, name, place, value)) for value in values)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def measure_strength(
     usual = {op: Case(op, given) for op, given in read_suite(Path(__file__).with_name("usual.toml"))}
     trials: dict[int | None, list[Trial]] = {seed: [] for seed in (None, *seeds)}
     with workers(settings) as pool:
-        futures = []
+        futures: list[tuple[int | None, Future[list[Trial]]]] = []
         for seed in trials:
             for op, cases in _by_op(load_cases(seed=seed), names_for):
                 if seed is None:

@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -59,17 +60,22 @@ def eventually(condition):
 
 
 @pytest.fixture
-def start(tmp_path):
+def scratch():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def start(tmp_path, scratch):
     """Start a command above an earlier report. Whatever it started must be gone by the end of the test."""
     (tmp_path / "out").mkdir()
     (tmp_path / "out/junit.xml").write_text("an earlier run")
-    (tmp_path / "scratch").mkdir()
 
     def started(*arguments):
         return subprocess.Popen(
             [sys.executable, "-m", "conformance", *map(str, arguments), "--out", "out"],
             cwd=tmp_path,
-            env=os.environ | {"TMPDIR": str(tmp_path / "scratch")},
+            env=os.environ | {"TMPDIR": str(scratch)},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -85,7 +91,7 @@ def start(tmp_path):
 
 
 @pytest.mark.parametrize(("send", "number", "code"), STOPS.values(), ids=STOPS)
-def test_a_signal_ends_everything(start, port, tmp_path, send, number, code):
+def test_a_signal_ends_everything(start, port, tmp_path, scratch, send, number, code):
     run = start("run", "-b", port(STUCK), "-k", CASES, "-j", 1)
     eventually((tmp_path / "started").exists)
     send(run.pid, number)
@@ -95,7 +101,7 @@ def test_a_signal_ends_everything(start, port, tmp_path, send, number, code):
     assert not list((tmp_path / "out").iterdir())
     if number != signal.SIGKILL:
         assert not errors
-        assert not list((tmp_path / "scratch").iterdir())
+        assert not list(scratch.iterdir())
 
 
 @pytest.mark.parametrize("command", [["run", "-k", CASES], ["model", "net.cfg"]], ids=["run", "model"])
@@ -180,3 +186,9 @@ def test_a_closed_pipe_is_not_a_verdict(start):
     run.stdout.close()
     assert run.communicate(timeout=60)[1] == ""
     assert run.returncode == 141
+
+
+def test_a_long_temporary_path_is_no_obstacle(cli, tmp_path):
+    (deep := tmp_path / ("long" * 30)).mkdir()
+    done = cli("run", "-b", "numpy", "-k", CASES, env=os.environ | {"TMPDIR": str(deep)})
+    assert (done.returncode, done.stderr) == (0, "")

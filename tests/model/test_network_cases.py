@@ -87,3 +87,28 @@ def test_seeded_outputs_stay_of_order_one_through_a_deep_residual_network():
     sizes = [np.sqrt(np.mean(output**2)) for _, output in outputs]
     assert min(sizes) > 0.03
     assert max(sizes) < 10
+
+
+def test_a_run_that_keeps_float64_between_its_layers_passes(gate, port):
+    source = """
+        import network_port
+        def run_network(cfg, weights, x):
+            outputs = network_port.run_network(cfg, weights, x.astype(np.float64))
+            return [output.astype(np.float32) for output in outputs]
+    """
+    results = gate(port(source), selection="network/defaults/snippet")
+    assert results.conforms
+    assert results.counts["pass"] > 100
+
+
+def test_the_layers_after_a_wrong_one_are_not_blamed(gate, port):
+    source = """
+        import network_port
+        from network_port import run_network
+        network_port.LAYERS["maxpool"] = lambda *arguments: network_port.pool(*arguments) + np.float32(1)
+    """
+    results = gate(port(source), selection="network/defaults/snippet:pool_defaults")
+    failed = {(row.output, row.against) for row in results.rows if row.is_failure}
+    pools = {output for output, against in failed if against == "reference"}
+    assert len(pools) > 1
+    assert failed == {(output, "reference") for output in pools} | {(min(pools), "golden:darknet")}
