@@ -11,7 +11,7 @@ from conformance.gate.run import run_gate
 from conformance.generate.suite import load_cases
 from conformance.strength.alternatives.grid_sample_variants import CORRECT
 
-PORTS = Path(__file__).parent / "ports"
+PORTS = Path(__file__).parents[1] / "ports"
 ALIGNED_BORDER = "grid_sample/bilinear+border+align_corners/points:{}+2x2x5x7"
 
 

@@ -16,7 +16,7 @@ from conformance.gate.baseline import load_baselines
 from conformance.generate.suite import load_cases
 from conformance.report.listing import op_table
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
 
