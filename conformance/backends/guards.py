@@ -20,13 +20,16 @@ class _Fenced:
 
     @classmethod
     def of(cls, array: Array) -> "_Fenced":
-        buffer = np.full(array.nbytes + 2 * _GUARD_BYTES, _GUARD_BYTE, np.uint8)
+        buffer = np.empty(array.nbytes + 2 * _GUARD_BYTES, np.uint8)
+        buffer[:_GUARD_BYTES] = buffer[-_GUARD_BYTES:] = _GUARD_BYTE
         copy = np.ndarray(array.shape, array.dtype, buffer, _GUARD_BYTES)
         copy[...] = array
         return cls(array, buffer, copy)
 
     def damage(self) -> str:
-        if self.buffer[_GUARD_BYTES:-_GUARD_BYTES].tobytes() != self.original.tobytes():
+        bits = f"u{self.original.itemsize}"
+        kept = np.ndarray(self.original.shape, bits, self.buffer, _GUARD_BYTES)
+        if not np.array_equal(kept, self.original.view(bits)):
             return "wrote into"
         if min(self.buffer[:_GUARD_BYTES].min(), self.buffer[-_GUARD_BYTES:].min()) != _GUARD_BYTE:
             return "wrote past the end of"
