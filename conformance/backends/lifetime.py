@@ -41,12 +41,23 @@ class _Worker(_Process):
         return EXITED_WITH_ZERO if code == 0 else code
 
 
-def worker_context(preload: list[str]) -> Any:
+@contextmanager
+def worker_context(preload: list[str]) -> Iterator[Any]:
+    """It holds the pool's locks: a pool drops them before its workers, and one still starting needs them."""
     context: Any = _Context()
-    context.Process = _Worker
+    locks = []
+
+    def held_lock() -> Any:
+        locks.append(_Context.RLock(context))
+        return locks[-1]
+
+    context.Process, context.RLock = _Worker, held_lock
     if _HAS_FORK_SERVER:
         context.set_forkserver_preload(preload)
-    return context
+    try:
+        yield context
+    finally:
+        locks.clear()
 
 
 @contextmanager

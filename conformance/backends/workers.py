@@ -75,8 +75,10 @@ class Workers:
 @contextmanager
 def workers(settings: WorkerSettings, prepare: Callable[[], object] | None = None) -> Iterator[Workers]:
     """Fresh processes, each of which calls `prepare` outside any task's time limit."""
-    context = worker_context(preload=["conformance.backends.execution"])
-    with tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch:
+    with (
+        worker_context(preload=["conformance.backends.execution"]) as context,
+        tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch,
+    ):
         arguments = [Path(scratch), settings, prepare]
         pool = pebble.ProcessPool(
             settings.jobs, initializer=_start_worker, initargs=arguments, context=context

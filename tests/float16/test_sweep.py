@@ -145,3 +145,9 @@ def test_the_command_names_the_one_wrong_input(cli, port):
     assert done.returncode == 1
     assert "0x3f9e0419 (1.23450005) gives 0x3d00 (1.25), expected 0x3cf0 (1.234375)" in done.stdout
     assert "8,388,608 of 8,388,608 inputs checked, 1 wrong" in done.stdout
+
+
+def test_a_refusal_is_one_line_while_workers_are_still_starting(cli, tmp_path):
+    (tmp_path / "port.py").write_text("def upsample(x): ...")
+    result = cli("sweep", "-b", "port.py", "-j", 8)
+    assert (result.returncode, result.stderr) == (2, "conformance: port.py has no to_float16\n")
