@@ -206,7 +206,8 @@ def as_array(name: str, output: Any) -> Array:
     if type(output) is float:
         return np.asarray(output, np.float32)
     if not isinstance(output, np.ndarray | np.generic | int):
-        raise TypeError(f"`{name}` is a {type(output).__module__}.{type(output).__name__}, not a NumPy array")
+        kind = f"{type(output).__module__}.{type(output).__name__}".removeprefix("builtins.")
+        raise TypeError(f"`{name}` is a {kind}, not a NumPy array")
     if np.size(output) > MAX_OUTPUT_ELEMENTS:
         raise TypeError(
             f"`{name}` has the shape {np.shape(output)}, past the limit of {MAX_OUTPUT_ELEMENTS:,} elements"

@@ -12,6 +12,7 @@ FAULTS = {
     "type": ("y = y.astype(np.float64)", "has the type float64, not float32"),
     "nothing": ("y = None", "did not return `output`"),
     "text": ("y = 'done'", "not a NumPy array"),
+    "list": ("y = y[0].tolist()", "`output` is a list, not a NumPy array"),
     "write": ("x *= 2", "wrote into its input `x`"),
     "overrun": (
         "np.lib.stride_tricks.as_strided(x, [x.size + 1], [4])[-1] = 0",
