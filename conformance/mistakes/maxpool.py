@@ -116,6 +116,17 @@ def pool_small_sentinel(right: Right, stride_x: int, stride_y: int, antialiasing
 
 
 @mistake("maxpool")
+def pool_starts_at_infinity(right: Right, antialiasing: int) -> Result:
+    """Pads with -inf or starts the search there, which shows where a window holds no larger value.
+
+    Start at -FLT_MAX, as darknet does.
+    """
+    top = right()
+    is_empty = top.value == -SINGLE.max
+    return where(~is_empty, top, -np.inf) if is_empty.any() and not antialiasing else None
+
+
+@mistake("maxpool")
 def pool_empty_window_zero(right: Right, x: Bounded, size: int, padding: int) -> Result:
     """Gives 0 for a window that holds nothing but padding.
 

@@ -38,6 +38,7 @@ def sampler(**methods):
         (lambda pixel: np.ceil(pixel - 0.5), "gs-tie-down"),
         (lambda pixel: np.trunc(pixel + 0.5), "gs-nearest-casts"),
         (lambda pixel: np.sign(pixel) * np.floor(abs(pixel) + 0.5), "gs-tie-away"),
+        (np.ceil, "gs-nearest-ceils"),
         (lambda pixel: np.rint(pixel) + 1, ""),
     ],
 )
@@ -52,6 +53,27 @@ def test_a_mask_that_multiplies_is_named():
         return Port.read(self, image, clamped) * inside[..., None]
 
     assert causes("grid_sample", sampler(read=read), "+nonfinite") == {"gs-mask-multiply"}
+
+
+def test_torchs_decomposition_is_told_from_a_clamped_mask():
+    torch = pytest.importorskip("torch")
+    from torch._decomp.decompositions import grid_sampler_2d
+
+    def port(input, grid, mode, padding_mode, align_corners):
+        return grid_sampler_2d(torch.from_numpy(input), torch.from_numpy(grid), 0, 0, align_corners).numpy()
+
+    part = "bilinear+zeros+align_corners/points:outside-band+2x3x4x5+nonfinite"
+    assert causes("grid_sample", port, part) == {"gs-mask-first-pixel"}
+
+
+def test_a_pool_padded_with_minus_infinity_is_named():
+    def port(x, size, stride, padding, **_):
+        margins = [(0, 0)] * 2 + [(padding // 2, padding - padding // 2)] * 2
+        padded = np.pad(x, margins, constant_values=-np.inf)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (size, size), (2, 3))
+        return windows[:, :, ::stride, ::stride].max((4, 5))
+
+    assert causes("maxpool", port, "padding:7") == {"pool-starts-at-infinity"}
 
 
 def test_a_tap_in_the_guard_zone_is_named():

@@ -121,6 +121,15 @@ def gs_nearest_floors(call: Call, profile: Profile, mode: Mode) -> Result:
     return Sampler(round=np.floor).run(call, profile) if mode == "nearest" else None
 
 
+@mistake(FORWARD)
+def gs_nearest_ceils(call: Call, profile: Profile, mode: Mode) -> Result:
+    """Takes ceil(p) for the nearest pixel.
+
+    Round p, with ties to even.
+    """
+    return Sampler(round=np.ceil).run(call, profile) if mode == "nearest" else None
+
+
 @mistake(*BOTH)
 def gs_cubic_constant(call: Call, profile: Profile, mode: Mode) -> Result:
     """Uses the Catmull-Rom cubic, with A = -0.5.

@@ -66,6 +66,24 @@ def gs_mask_multiply(call: Call, profile: Profile, input: Bounded, padding_mode:
     return Sampler(index=lambda axis, tap: tap, adjust=adjust, multiplies_all=True).run(call, profile)
 
 
+@mistake(FORWARD)
+def gs_mask_first_pixel(call: Call, profile: Profile, input: Bounded, padding_mode: Padding) -> Result:
+    """Reads the first pixel for a tap outside and multiplies it by 0, as torch's decomposition does.
+
+    Select 0 for the tap instead of multiplying, so that an infinity or NaN there does not spread.
+    """
+
+    def adjust(taps: Taps, coordinate: Coordinate) -> Taps:
+        return taps._replace(weight=taps.weight * np.isfinite(taps.indices))
+
+    if padding_mode != "zeros" or np.isfinite(input.value).all():
+        return None
+    sampler = Sampler(
+        adjust=adjust, within_plane=lambda offset, area: np.nan_to_num(offset), multiplies_all=True
+    )
+    return sampler.run(call, profile)
+
+
 @mistake(*BOTH)
 def gs_depth_unpadded(call: Call, profile: Profile, grid: Bounded, padding_mode: Padding) -> Result:
     """Applies `padding_mode` to x and y only, so the depth is padded with zeros.
