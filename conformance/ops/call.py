@@ -93,7 +93,11 @@ class Call:
         if isinstance(returned, Mapping):
             return {str(name): output for name, output in returned.items()}
         outputs = returned if isinstance(returned, tuple | list) else (returned,)
-        if len(self.op.outputs) == 1 and outputs and all(isinstance(one, list | float) for one in outputs):
+        if (
+            len(self.op.outputs or ()) == 1
+            and outputs
+            and all(isinstance(one, list | float) for one in outputs)
+        ):
             outputs = (returned,)  # the rows or elements of the one output
         names = self.op.outputs or tuple(map(str, range(len(outputs))))
         if len(outputs) > len(names):
