@@ -67,6 +67,16 @@ def bn_epsilon_missing(right: Right, call: Call, profile: Profile) -> Result:
 
 
 @mistake(*_TRAINABLE)
+def bn_root_missing(right: Right, call: Call, profile: Profile) -> Result:
+    """Divides by the variance, as if it were the deviation.
+
+    Take its square root.
+    """
+    # With any epsilon up to 1e-5.
+    return _dividing_by(lambda variance: (variance + 5e-6).widened(5e-6), right, call, profile)
+
+
+@mistake(*_TRAINABLE)
 def bn_variance_divisor(right: Right, call: Call, profile: Profile, train: bool) -> Result:
     """Divides the batch's variance by N in training.
 

@@ -37,6 +37,15 @@ def bn_bias_lost(right: Right, biases: Bounded, scales: Bounded | None) -> Resul
     return None if scales is None else right(biases=biases.lift(np.zeros(biases.shape)))
 
 
+@mistake("convolutional", "deconvolutional", "connected")
+def bias_lost(right: Right, biases: Bounded) -> Result:
+    """Adds no bias.
+
+    Add `biases` before the activation.
+    """
+    return right(biases=biases.lift(np.zeros(biases.shape)))
+
+
 @mistake("deconvolutional")
 def deconv_filters_first(right: Right, weights: Bounded) -> Result:
     """Reads the weights as [filters, channels, size, size], like a convolution's.
