@@ -45,7 +45,7 @@ def narrowing_inputs(
         "zeros": lambda: np.array([0]),
         "representable": lambda: representable,
         "ties": lambda: halfway[:-1],
-        "near-ties": lambda: (halfway[:-1, None] + [-1, 1]).ravel(),
+        "near-ties": lambda: np.append(halfway[:-1, None] + [-1, 1], _one_bit_past(halfway, source, target)),
         "exponents": lambda: every_exponent[every_exponent < overflow],
         "random": lambda: draw.integers([_RANDOM_COUNT], first_normal + 1, overflow - 1),
         "subnormal": lambda: draw.integers([_RANDOM_COUNT], halfway[0] + 1, first_normal - 1),
@@ -70,6 +70,14 @@ def widening_inputs(draw: Draw, values: WideningSet, shape: Shape | None, source
         "nan": (source.infinity + 1, source.sign_bit),
     }
     return _signed(draw, np.arange(*ranges[values]), shape, source)
+
+
+def _one_bit_past(halfway: Array, source: Layout, target: Layout) -> Array:
+    """In each binade, a tie that rounds down, plus each single bit: any of them must make it round up."""
+    subnormal = [0, *(1 << np.arange(1, target.fraction_bits))]
+    evens = np.append(subnormal, np.arange(target.min_normal, target.infinity, target.min_normal))
+    codes = halfway[evens, None] + (1 << np.arange(1, source.fraction_bits))
+    return np.asarray(codes[codes < halfway[evens + 1, None]])
 
 
 def _signed(draw: Draw, codes: Array, shape: Shape | None, layout: Layout) -> Array:

@@ -76,6 +76,13 @@ def test_a_pool_padded_with_minus_infinity_is_named():
     assert causes("maxpool", port, "padding:7") == {"pool-starts-at-infinity"}
 
 
+def test_indices_of_16_bits_are_caught_and_named():
+    def read(self, image, indices):
+        return Port.read(self, image, [index.astype(np.int64).astype(np.int16) for index in indices])
+
+    assert causes("grid_sample", sampler(read=read), "zeros+align_corners/points:far") == {"gs-narrow-index"}
+
+
 def test_a_tap_in_the_guard_zone_is_named():
     def read(self, image, indices):
         planes = np.moveaxis(image, -1, 1)

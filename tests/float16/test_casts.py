@@ -75,6 +75,16 @@ def test_each_set_exposes_its_mistake(cases, values):
     assert wrong_elements(MISTAKES[values](*call.inputs), expected).any()
 
 
+@pytest.mark.parametrize("op", ["to_float16", "float64_to_float16", "to_bfloat16"])
+def test_a_rounding_that_overlooks_any_one_bit_is_exposed(cases, op):
+    call = cases[f"{op}/defaults/near-ties"].call()
+    (x,), expected = call.inputs, call.expect()["output"]
+    codes = x.view(f"u{x.itemsize}")
+    for bit in range(np.finfo(x.dtype).nmant):
+        cleared = (codes & ~codes.dtype.type(1 << bit)).view(x.dtype)
+        assert wrong_elements(cleared.astype(expected.dtype), expected).any(), bit
+
+
 def test_the_gate_fails_a_truncating_cast(cli, tmp_path):
     port = "def to_float16(x):\n    return (x.view('u4') & 0xFFFFE000).view('f4').astype('f2')\n"
     (tmp_path / "truncating.py").write_text(port)

@@ -8,7 +8,7 @@ import numpy as np
 from conformance.arrays import Floats, Mask
 from conformance.bounds import Bounded, Expected, OneOf, Profile
 from conformance.mistakes.entries import Result, Right, mistake
-from conformance.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler
+from conformance.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler, checked
 from conformance.ops import Call
 from conformance.ops.grid_sample.coordinates import Mode, Padding
 
@@ -48,6 +48,15 @@ def gs_narrow_offset(call: Call, profile: Profile, input: Bounded) -> Result:
     """
     sampler = Sampler(within_plane=lambda offset, area: (offset + 2**15) % 2**16 - 2**15)
     return sampler.run(call, profile) if math.prod(input.shape[2:]) > 2**15 else None
+
+
+@mistake(FORWARD)
+def gs_narrow_index(call: Call, profile: Profile) -> Result:
+    """Casts a tap's row or column to 16 bits before checking it, so one far outside can land inside.
+
+    Check the coordinate while it is still a float, and index with at least 32 bits.
+    """
+    return Sampler(index=lambda axis, tap: checked(axis, (tap + 2**15) % 2**16 - 2**15)).run(call, profile)
 
 
 @mistake(FORWARD)

@@ -25,6 +25,7 @@ Points = Literal[
     "centres",
     "near-centres",
     "far",
+    "far-wrapping",
     "huge",
     "huge-overflowing",
     "nonfinite",
@@ -64,6 +65,7 @@ def draw_backward(
     shape: Shape,
     output: Shape = (),
     values: Pattern = "normal",
+    gradients: Pattern | None = None,
     dtype: Precision = "float32",
     mode: Mode,
     padding_mode: Padding,
@@ -81,7 +83,7 @@ def draw_backward(
         align_corners=align_corners,
     )
     sampled = (*shape[:2], *tensors["grid"].shape[1:-1])
-    return tensors | {"grad_output": draw.values(companion(values), sampled, dtype)}
+    return tensors | {"grad_output": draw.values(gradients or companion(values), sampled, dtype)}
 
 
 def check_shapes(image: Dims, grid: Dims, mode: Mode) -> None:
@@ -162,6 +164,12 @@ def _far(draw: Draw, axis: Axis, shape: Dims, dtype: Precision) -> Floats:
     return axis.to_grid(distance * draw.choice(shape, [-1, 1]))
 
 
+def _far_wrapping(draw: Draw, axis: Axis, shape: Dims, dtype: Precision) -> Floats:
+    """A power of two from a pixel of the image, where an index that has lost its high bits lands."""
+    distance = np.ldexp(draw.choice(shape, [-1.0, 1.0]), draw.choice(shape, [8, 12, 15, 16, 17, 20]))
+    return axis.to_grid(distance + draw.uniform(shape, 0, axis.size - 1))
+
+
 def _either_sign(*sizes: float) -> Callable[[Draw, Axis, Dims, Precision], Floats]:
     return lambda draw, axis, shape, dtype: draw.choice(shape, [*sizes, *(-size for size in sizes)])
 
@@ -179,6 +187,7 @@ _KINDS: dict[Points, Callable[[Draw, Axis, Dims, Precision], Floats]] = {
     "centres": _marks(0.0, near=False),
     "near-centres": _marks(0.0, near=True),
     "far": _far,
+    "far-wrapping": _far_wrapping,
     "huge": _either_sign(5e6, 1e7, 1e8, 1e10, 1e15),
     "huge-overflowing": _either_sign(1e19, 1e30, 3e38),
     "nonfinite": lambda draw, axis, shape, dtype: draw.choice(shape, [np.inf, -np.inf, np.nan]),
