@@ -33,7 +33,7 @@ def assert_conforms(
     arithmetic = parse_profile(profile) if profile else _profile_of(call)
     outputs = {name: _to_numpy(output) for name, output in call.named(actual).items()}
     rows = verdicts(Heading(op, op, "actual"), outputs, _expect(call, arithmetic, outputs)).values()
-    if failed := [row for row in rows if row.status in ("fail", "error") or (strict and row.warning)]:
+    if failed := [row for row in rows if row.is_failure or (strict and row.warning)]:
         raise AssertionError("\n".join(_explained(call, arithmetic, outputs, failed)))
     for row in rows:
         if is_mostly_vacuous(row):

@@ -37,7 +37,8 @@ for _command in (
     record,
     strength,
 ):
-    app.command(_command.__name__.rstrip("_"))(_command)
+    # Without `short_help`, the list of commands would cut each sentence off.
+    app.command(_command.__name__.rstrip("_"), short_help=_command.__doc__)(_command)
 
 
 @app.callback()

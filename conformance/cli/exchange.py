@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -18,11 +19,14 @@ def export(
     from conformance.generate.selection import select
     from conformance.generate.suite import load_cases
     from conformance.report import progress
+    from conformance.report.text import counted
 
     selected = select(load_cases(cases or (), seed=seed), selection)
     with progress() as advance:
         export_cases(folder, selected, advance)
-    print(f"{len(selected)} cases are in {folder / MANIFEST}. Write their outputs, then `conformance check`.")
+    count = counted(len(selected), "case")
+    check_command = shlex.join(["conformance", "check", str(folder)])
+    print(f"{folder / MANIFEST} lists {count}. Write the outputs, then: {check_command}")
     return 0
 
 

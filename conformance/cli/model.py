@@ -35,9 +35,7 @@ def model(
         Path | None,
         Option(metavar="DIR", help="Write model.cfg, model.weights and input.npy as used.", file_okay=False),
     ] = None,
-    out: Annotated[Path, Option(help="The folder for the reports.", file_okay=False)] = Path(
-        "reports/latest"
-    ),
+    out: options.Out = options.DEFAULT_OUT,
     size: Annotated[
         str | None,
         Option(metavar="WxH", help="The input's size, such as 416 or 640x480, in place of the cfg's."),

@@ -23,6 +23,7 @@ def record(
     from conformance.gate import record as recorder
     from conformance.goldens.sources import built_in_references
     from conformance.report import progress
+    from conformance.report.text import counted
 
     with progress() as advance:
         takes = recorder.record(
@@ -40,7 +41,7 @@ def record(
             state = f"{len(differences)} differ" if differences else "confirmed"
         else:
             state = "written" if take.save() else "unchanged"
-        print(f"{take.path}: {len(take.cases)} cases, {state}")
+        print(f"{take.path}: {counted(len(take.cases), 'case')}, {state}")
         for difference in differences[:_SHOWN_DIFFERENCES]:
             print(f"  {difference}")
         confirmed &= not differences

@@ -17,9 +17,7 @@ def shrink(
     ] = None,
     budget: Annotated[int, Option(min=0, help="The most runs of the backend to spend.")] = 500,
     seed: Annotated[int | None, Option(help="The seed of the run in which it failed.")] = None,
-    cases: Annotated[
-        list[Path] | None, Option(help="A further suite, or a folder of them.", exists=True)
-    ] = None,
+    cases: options.Suites = None,
     profile: options.Profile = None,
     dialect: options.Dialect = None,
     library: options.Library = None,

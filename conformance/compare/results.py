@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -88,10 +88,11 @@ class Results:
     rows: Sequence[Row]
     command: str = ""
     participants: Sequence[Participant] = ()
-    notes: Sequence[str] = ()  # backends that were not run, cases that have no golden
+    notes: Sequence[str] = ()  # such as backends that were not run
     warnings: Sequence[str] = ()  # baseline entries that are out of date
     no_skips: bool = False
     opening: Sequence[str] = ()  # what is said before all else, such as a model's first wrong layer
+    without_golden: Mapping[str, int] = field(default_factory=dict)  # counts of cases, by reason
 
     @cached_property
     def table(self) -> "pd.DataFrame":

@@ -17,7 +17,7 @@ def accept_failures(path: Path, rows: Sequence[Row], versions: Mapping[tuple[str
     """Add an entry for each cause of failure, below what the file holds. Returns the number of cases."""
     failures: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
-        if row.status in ("fail", "error") and (subject_of(row), row.case) in versions:
+        if row.is_failure and (subject_of(row), row.case) in versions:
             failures[subject_of(row), row.case].append(row)
     causes: dict[tuple[str, str, str, tuple[str, ...]], list[str]] = defaultdict(list)
     for (subject, case), found in failures.items():

@@ -132,7 +132,7 @@ def _apply(
     passing, other_versions = [], set()
     for case, version in versions.items():
         named = [place for place in places[case] if not outputs or rows[place].output in outputs]
-        failing = [place for place in named if rows[place].status in ("fail", "error")]
+        failing = [place for place in named if rows[place].is_failure]
         if not known.holds_for(version):
             other_versions |= {version} if failing else set()
         elif not failing:

@@ -145,5 +145,5 @@ def _difference(case: Case, stored: Recording, fresh: Recording) -> str:
         if mismatch(before[name], expected) or mismatch(now[name], expected):
             return f"`{name}` has another shape or type"
         if wrong := measure(now[name], agreement(expected, before[name], expected)).wrong:
-            return f"`{name}` differs in {wrong} elements"
+            return f"`{name}` differs in {wrong:,} of its elements"
     return ""

@@ -116,22 +116,19 @@ def conclude(
     if plan.write_baseline:
         accepted = accept_failures(plan.write_baseline, rows, versions)
         rows, _ = apply_baselines(rows, load_baselines([plan.write_baseline], judgements), versions)
-        notes = [*notes, f"{accepted} failing cases were added to {plan.write_baseline}"]
-    warnings += [
-        f"{backend.name}: {op} {remark}"
-        for backend in backends
-        for op, remark in backend.remarks.items()
-        if remark == PLACEHOLDER
-    ]
+        notes = [*notes, f"failing cases added to {plan.write_baseline}: {accepted:,}"]
+    for backend in backends:
+        if ops := sorted(op for op, remark in backend.remarks.items() if remark == PLACEHOLDER):
+            warnings.append(f"{backend.name} {PLACEHOLDER}, in {', '.join(ops)}")
     sources = {backend.name: backend.spec.source for backend in backends} | {REFERENCE: REFERENCE_BACKEND}
-    lacking = Counter(judgement.lacks_golden for judgement in judgements.values() if judgement.lacks_golden)
     return Results(
         [_with_rerun(row, plan, sources) for row in rows],
         plan.command(plan.backends, plan.selection),
         [*participants, *goldens],
-        [*notes, *(f"{count} cases have no golden: {reason}" for reason, count in lacking.items())],
+        notes,
         warnings,
         plan.no_skips,
+        without_golden=Counter(one.lacks_golden for one in judgements.values() if one.lacks_golden),
     )
 
 
@@ -146,7 +143,7 @@ def _require_comparisons(rows: Sequence[Row]) -> None:
 
 
 def _with_rerun(row: Row, plan: Plan, sources: dict[str, str]) -> Row:
-    if row.status not in ("fail", "error", "known"):
+    if not row.is_failure and row.status != "known":
         return row
     names = [row.backend] if row.against == REFERENCE else [row.backend, row.against]
     return replace(row, rerun=plan.command([sources[name] for name in names if name in sources], row.case))

@@ -36,13 +36,8 @@ class BackendCases(pytest.Collector):
         **node: Any,
     ) -> None:
         super().__init__(**node)
-        self.backend, self.cases, self.plan, self.baselines, self._pools = (
-            backend,
-            cases,
-            plan,
-            baselines,
-            pools,
-        )
+        self.backend, self.cases, self.plan = backend, cases, plan
+        self.baselines, self._pools = baselines, pools
 
     def collect(self) -> Iterator["CaseItem"]:
         return (CaseItem.from_parent(self, name=case.id, case=case, owner=self) for case in self.cases)
@@ -79,7 +74,7 @@ class CaseItem(pytest.Item):
         if all(row.status == "skip" for row in self.judgement.rows):
             pytest.skip(self.judgement.rows[0].diagnosis if self.judgement.rows else "it has no golden")
         rows = self.owner.with_baselines(self.case, self.judgement)
-        if failures := [row for row in rows if row.status in ("fail", "error")]:
+        if failures := [row for row in rows if row.is_failure]:
             pytest.fail(_explain(failures), pytrace=False)
         own = [row for row in rows if row.backend != REFERENCE]
         if known := [row for row in own if row.status == "known"]:

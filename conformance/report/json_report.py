@@ -9,7 +9,7 @@ import msgspec
 from conformance.compare.results import COLUMNS, Element, Results
 from conformance.report.spreadsheet import map_text
 from conformance.report.text import printable
-from conformance.report.verdict import verdict_of
+from conformance.report.verdict import notes_of, verdict_of
 
 FORMAT_VERSION = 1
 
@@ -37,7 +37,7 @@ def results_json(results: Results) -> str:
             {name: printable(text) for name, text in asdict(participant).items()}
             for participant in results.participants
         ],
-        "notes": [printable(note) for note in results.notes],
+        "notes": [printable(note) for note in notes_of(results)],
         "warnings": [printable(warning) for warning in results.warnings],
         "rows": rows,
     }

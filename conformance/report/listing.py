@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from conformance.backends.registry import BUILT_IN, plugged_in
 from conformance.generate.case import Case
 from conformance.ops import OPS
+from conformance.report.text import counted
 
 
 def op_lines(cases: Sequence[Case]) -> Iterator[str]:
     for name, count in sorted(Counter(case.op for case in cases).items()):
         op = OPS[name]
         yield op.signature
-        yield f"    returns {op.returns}; {count} cases"
+        yield f"    returns {op.returns}; {counted(count, 'case')}"
 
 
 def backend_lines() -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from conformance.report.text import counted
 from conformance.shrink.failure import Failure
 from conformance.shrink.order import complexity
 from conformance.shrink.run import Shrunk
@@ -11,7 +12,8 @@ from conformance.shrink.tensors import numbers
 def shrink_summary(shrunk: Shrunk, out: Path | None) -> str:
     spent = "" if shrunk.is_finished else "; the budget ran out, so a larger --budget may get further"
     script = str(out) if out else "the script"
-    lines = [f"shrunk from {_size(shrunk.original)} to {_size(shrunk.smallest)} in {shrunk.runs} runs{spent}"]
+    sizes = f"from {_size(shrunk.original)} to {_size(shrunk.smallest)}"
+    lines = [f"shrunk {sizes} in {counted(shrunk.runs, 'run')}{spent}"] if shrunk.runs else []
     if shrunk.shown:
         lines.append(f"{script} shows it: {ascii(shrunk.shown)[1:-1]}")
     else:
@@ -27,4 +29,4 @@ def _size(failure: Failure) -> str:
     layers = complexity(failure.call).layers
     values = sum(tensor.size for tensor in (numbers(failure.call) or failure.call.tensors).values())
     counts = (("layer", layers), ("value", values)) if layers else (("value", values),)
-    return " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts)
+    return " and ".join(counted(count, noun) for noun, count in counts)

@@ -83,11 +83,27 @@ def _body(results: Results) -> Iterator[Line]:
         outputs = sum(len(found.occurrences) for found in rest)
         yield Line("...", f"and {counted(len(rest), 'more cause')}, in {counted(outputs, _unit(by_layer))}")
         yield Line("")
-    yield from _reasons("skipped:", [found for found in findings if found.kind == "skip"])
-    yield from _reasons("precision:", [found for found in findings if found.kind == "precision"])
-    yield from _reasons("vacuous:", [found for found in findings if found.kind == "vacuous"])
+    yield from _reasons("skipped:", [found for found in findings if found.kind == "skip"], by_layer)
+    yield from _reasons("precision:", [found for found in findings if found.kind == "precision"], by_layer)
     yield from (Line("warning:", warning, "yellow") for warning in results.warnings)
     yield from (Line("note:", note, "dim") for note in results.notes)
+    if weaker := _weaker_checks(results, findings, by_layer):
+        yield Line("note:", f"{' and '.join(weaker)}; see the report", "dim")
+
+
+def _weaker_checks(results: Results, findings: Sequence[Finding], by_layer: bool) -> list[str]:
+    vacuous = [found for found in findings if found.kind == "vacuous"]
+    lacking = sum(results.without_golden.values())
+    parts = [f"{counted(lacking, 'case')} without a golden"] if lacking else []
+    if vacuous:
+        parts.append(f"{_extent(vacuous, by_layer)} with bounds too wide to tell most values from zero")
+    return parts
+
+
+def _extent(findings: Sequence[Finding], by_layer: bool) -> str:
+    rows = (occurrence.row for found in findings for occurrence in found.occurrences)
+    members = {row.output if by_layer else row.case for row in rows}
+    return counted(len(members), "layer" if by_layer else "case")
 
 
 def _unit(by_layer: bool) -> str:
@@ -113,12 +129,12 @@ def _failure(finding: Finding, by_layer: bool) -> Iterator[Line]:
     yield Line("")
 
 
-def _reasons(label: str, findings: Sequence[Finding]) -> Iterator[Line]:
+def _reasons(label: str, findings: Sequence[Finding], by_layer: bool) -> Iterator[Line]:
     groups: defaultdict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in findings:
         groups[finding.backend, finding.reason].append(finding)
     for (backend, reason), group in list(groups.items())[:MAX_REASONS]:
-        cases = counted(len({case for found in group for case in found.cases}), "case")
+        cases = _extent(group, by_layer)
         ops = group[0].ops[0] if len(group) == 1 else counted(len(group), "op")
         yield Line(label, f"{backend}, {cases} of {ops}: {shortened(reason) or 'no reason given'}", "yellow")
     if len(groups) > MAX_REASONS:

@@ -19,13 +19,14 @@ class Verdict:
     @property
     def tally(self) -> str:
         counts = self.counts
-        vacuous = f" and {self.vacuous_elements:,} with a vacuous bound" if self.vacuous_elements else ""
+        elements = (
+            f"{self.unspecified_elements:,} unspecified, {self.vacuous_elements:,} with a vacuous bound"
+        )
         return (
             f"{counted(self.cases, 'case')}, {counted(self.comparisons, 'comparison')}: "
             f"{counts['pass']:,} passed, {counts['fail']:,} failed, {counted(counts['error'], 'error')}, "
-            f"{counts['skip']:,} skipped, {counts['known']:,} known, {counts['unspecified']:,} unspecified "
-            f"({counted(self.unspecified_elements, 'unspecified element')}{vacuous} in all)"
-        )
+            f"{counts['skip']:,} skipped, {counts['known']:,} known, {counts['unspecified']:,} unspecified."
+        ) + (f" Elements: {elements}." if self.unspecified_elements or self.vacuous_elements else "")
 
 
 def verdict_of(results: Results) -> Verdict:
@@ -48,3 +49,8 @@ def verdict_of(results: Results) -> Verdict:
         unspecified_elements=int(sum(row.unspecified for row in results.rows)),
         vacuous_elements=int(sum(row.vacuous for row in results.rows)),
     )
+
+
+def notes_of(results: Results) -> list[str]:
+    lacking = results.without_golden.items()
+    return [*results.notes, *(f"no golden for {counted(count, 'case')}: {why}" for why, count in lacking)]

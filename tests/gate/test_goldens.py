@@ -78,7 +78,7 @@ def test_fresh_seeds_use_no_goldens(gate, port):
 
 def test_the_gpu_cost_path_is_said_to_follow_the_source(gate):
     results = gate("numpy", selection="cost/ and wgan and edges")
-    assert any("follows its CUDA source" in note for note in results.notes)
+    assert any("follows its CUDA source" in reason for reason in results.without_golden)
 
 
 @needs_darknet
@@ -87,7 +87,7 @@ def test_recording_again_finds_a_planted_defect_and_mends_it(cli, golden):
     record = ("record", "darknet", "--op", "upsample", "--references", golden.parents[1], "-j", 1)
     checked = cli(*record, "--check")
     assert checked.returncode == 1
-    assert f"{CASE}: `output` differs in 1 elements" in checked.stdout
+    assert f"{CASE}: `output` differs in 1 of its elements" in checked.stdout
     assert cli(*record).returncode == 0
     assert cli(*record, "--check").returncode == 0
 

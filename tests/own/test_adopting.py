@@ -17,7 +17,7 @@ def test_init_writes_a_file_that_passes_with_a_warning_and_is_never_overwritten(
     assert cli("init", "upsample").returncode == 0
     result = cli("run", "-b", "my_backend.py", "-k", SELECTION, "-j", 1)
     assert result.returncode == 0
-    assert "upsample calls conformance.reference" in result.stdout
+    assert "so passing proves nothing, in upsample" in result.stdout
     assert "exists already" in cli("init", "maxpool").stderr
 
 
@@ -61,3 +61,9 @@ def test_a_written_baseline_accepts_only_what_failed_and_keeps_what_it_held(gate
     text = baseline.read_text()
     assert text.startswith("# mine")
     assert text.count("upsample/stride:2+scale:0.5/1x2x1x5") == 1
+
+
+def test_the_help_cuts_no_sentence_off(cli):
+    commands = cli("--help").stdout.partition("Commands:")[2]
+    assert "each other." in " ".join(commands.split())
+    assert "..." not in commands

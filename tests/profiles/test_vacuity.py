@@ -39,7 +39,7 @@ def test_the_summary_says_so_and_the_run_conforms(capsys):
     print_summary(results)
     printed = capsys.readouterr().out
     assert results.conforms
-    assert "vacuous: port, 1 case of connected" in printed
+    assert "1 case with bounds too wide to tell most values from zero" in printed
     assert "2 with a vacuous bound" in printed
 
 

@@ -5,7 +5,7 @@ import pytest
 from report.made_results import HOSTILE, failure, row
 
 from conformance.compare.results import Element, Results
-from conformance.report import print_summary, progress
+from conformance.report import print_summary, progress, write_reports
 from conformance.report.summary import MAX_FAILURES
 from conformance.report.text import got_and_expected
 
@@ -46,10 +46,27 @@ def test_the_verdict_comes_last_and_counts_what_was_not_judged(summary):
         "warning: a stale entry",
         "note: no GPU",
         "Conforms. 5 cases, 6 comparisons: 2 passed, 0 failed, 0 errors, 2 skipped, 1 known, "
-        "1 unspecified (7 unspecified elements in all)",
+        "1 unspecified. Elements: 7 unspecified, 0 with a vacuous bound.",
     ]
     assert summary(rows, no_skips=True)[-1].startswith("Does not conform under --no-skips.")
     assert summary(rows[1:3])[-1].startswith("Nothing was compared.")
+
+
+def test_weaker_checks_take_one_line_and_the_reports_keep_their_reasons(summary, tmp_path):
+    rows = [row("a", elements=4, vacuous=3), row("a", backend="other.py", elements=4, vacuous=3)]
+    lacking = {"no GPU path": 2, "reads out of bounds": 1}
+    assert summary(rows, without_golden=lacking)[:-1] == [
+        "note: 3 cases without a golden and 1 case with bounds too wide to tell most values from zero; "
+        "see the report"
+    ]
+    write_reports(Results(rows, without_golden=lacking), tmp_path)
+    for name in ("report.html", "results.json"):
+        assert "no golden for 1 case: reads out of bounds" in (tmp_path / name).read_text("utf-8")
+
+
+def test_a_network_is_counted_in_layers(summary):
+    rows = [row("net.cfg", output=str(layer), warning="11 bits") for layer in range(3)]
+    assert summary(rows)[0] == "precision: port.py, 3 layers of grid_sample: 11 bits"
 
 
 def test_many_causes_are_capped_and_the_rest_counted(summary):
