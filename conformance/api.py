@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from conformance.arrays import Array, Outputs
@@ -15,8 +14,11 @@ from conformance.compare.results import Row
 from conformance.compare.vacuity import is_mostly_vacuous
 from conformance.compare.verdict import Heading, verdicts
 from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.documents import converted
 from conformance.errors import ConformanceWarning, InputError
-from conformance.ops import OPS, Call
+from conformance.generate.suite import op_named
+from conformance.ops import Call
+from conformance.ops.spec import Nchw
 
 
 def assert_conforms(
@@ -31,7 +33,11 @@ def assert_conforms(
     __tracebackhide__ = True
     call = _call(op, inputs, params)
     arithmetic = parse_profile(profile) if profile else _profile_of(call)
-    outputs = {name: _to_numpy(output) for name, output in call.named(actual).items()}
+    try:
+        named = call.named(actual)
+    except TypeError as error:
+        raise InputError(f"`actual` does not fit {op}: it {error}") from error
+    outputs = {name: _to_numpy(output) for name, output in named.items()}
     rows = verdicts(Heading(op, op, "actual"), outputs, _expect(call, arithmetic, outputs)).values()
     if failed := [row for row in rows if row.is_failure or (strict and row.warning)]:
         raise AssertionError("\n".join(_explained(call, arithmetic, outputs, failed)))
@@ -54,9 +60,9 @@ def reference(op: str, /, *inputs: Any, **params: Any) -> Any:
 
 
 def _call(name: str, inputs: tuple[Any, ...], params: Mapping[str, Any]) -> Call:
-    if name not in OPS:
-        raise InputError(f"unknown op {name!r}; the ops are {', '.join(sorted(OPS))}")
-    op = OPS[name]
+    if not isinstance(name, str):
+        raise InputError(f"the first argument is the op's name, not a {type(name).__name__}")
+    op = op_named(name)
     given = {key: value for key, value in params.items() if value is not None}
     dialect = _option("dialect", given.pop("dialect", DEFAULT_DIALECT), DialectName)
     try:
@@ -71,10 +77,7 @@ def _call(name: str, inputs: tuple[Any, ...], params: Mapping[str, Any]) -> Call
 
 
 def _option(name: str, value: Any, kind: Any) -> Any:
-    try:
-        return msgspec.convert(value.tolist() if isinstance(value, np.generic | np.ndarray) else value, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{name}={value!r}: {error}") from error
+    return converted(name, value.tolist() if isinstance(value, np.generic | np.ndarray) else value, kind)
 
 
 def _to_numpy(tensor: Any) -> Array:
@@ -98,7 +101,10 @@ def _expect(call: Call, profile: Profile, own: Outputs | None = None) -> dict[st
         return call.expect(profile, own)
     except (ValueError, IndexError) as error:
         shapes = ", ".join(f"{name} {tensor.shape}" for name, tensor in call.tensors.items())
-        raise InputError(f"{call.name} cannot take {shapes}: {error}") from error
+        drawn = call.op.draw_keywords.get("shape")
+        lacks_axes = drawn and drawn.annotation == Nchw and call.inputs and call.inputs[0].ndim != 4
+        cause = "it takes four axes, the batch first" if lacks_axes else error
+        raise InputError(f"{call.name} cannot take {shapes}: {cause}") from error
 
 
 def _explained(call: Call, profile: Profile, outputs: Outputs, failed: list[Row]) -> Iterator[str]:

@@ -1,9 +1,9 @@
-"""Reading the TOML files that users write: suites and baselines."""
+"""Reading what users write: suites, baselines and the values of options."""
 
 import re
 import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -29,9 +29,28 @@ def read_toml(path: Path, schema: type[Document]) -> Document:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}{_quoted_line(text, error)}") from error
     except (ValueError, msgspec.ValidationError) as error:  # Python refuses a number of 4,300 digits
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}: {later_format(error) or error}") from error
     except RecursionError as error:
         raise InputError(f"{path}: nested too deeply") from error
+
+
+def later_format(error: Exception) -> str | None:
+    """Every stored format is numbered in its key `format`. A number that is not known is no damage."""
+    found = re.fullmatch(r"Invalid enum value ([1-9]\d*) - at `\$\.format`", str(error))
+    return found and f"its format is {found[1]}, which needs a later release of conformance"
+
+
+def converted(name: str, value: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        words = choices(kind)
+        cause = f"give one of {', '.join(words)}" if words else error
+        raise InputError(f"`{name}` = {value!r}: {cause}") from error
+
+
+def choices(kind: Any) -> list[str]:
+    return [str(value) for value in get_args(kind)] if get_origin(kind) is Literal else []
 
 
 def _quoted_line(text: str, error: tomllib.TOMLDecodeError) -> str:

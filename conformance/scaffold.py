@@ -5,10 +5,12 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+from conformance.documents import choices
 from conformance.errors import InputError
 from conformance.files import write_atomically
+from conformance.generate.suite import op_named
 from conformance.networks import NETWORK
-from conformance.ops import OPS, Op
+from conformance.ops import Op
 
 STARTER_OPS = ("grid_sample", "upsample", "maxpool", "to_float16")
 _HEADER = '''"""A conformance backend: NumPy arrays in, NumPy arrays out.
@@ -32,14 +34,12 @@ _RUN_NETWORK = '''def run_network(cfg, weights, x, dialect):
 
 
 def write_backend(path: Path, names: Sequence[str]) -> None:
-    names = [NETWORK if name == "run_network" else name for name in names]
-    if unknown := [name for name in names if name not in OPS]:
-        raise InputError(f"unknown op {unknown[0]!r}; `conformance list` shows the ops")
+    ops = dict.fromkeys(op_named(NETWORK if name == "run_network" else name) for name in names)
     if path.suffix != ".py":
         raise InputError(f"{path}: a backend file's name ends in .py")
     if path.exists():
         raise InputError(f"{path} exists already; choose another name with --out")
-    write_atomically(path, "\n\n".join([_HEADER, *(_function(OPS[name]) for name in dict.fromkeys(names))]))
+    write_atomically(path, "\n\n".join([_HEADER, *map(_function, ops)]))
 
 
 def _function(op: Op) -> str:
@@ -48,12 +48,19 @@ def _function(op: Op) -> str:
     inputs = [str(op.parameters[name].replace(annotation=inspect.Parameter.empty)) for name in op.inputs]
     star = ["*"] if op.keywords and not any(name.startswith("*") for name in inputs) else []
     arguments = [f'"{op.name}"', *inputs, *(f"{name}={name}" for name in op.keywords)]
-    notes = f"\n\n{inspect.getdoc(op.reference)}\n" if op.reference.__doc__ else ""
     return (
         _wrapped(f"def {op.name}(", [*inputs, *star, *op.keywords], "):", indent="")
-        + textwrap.indent(f'"""Returns {op.returns}.{notes}"""\n', "    ")
+        + textwrap.indent(_docstring(op), "    ")
         + _wrapped("return conformance.reference(", arguments, ")", indent="    ")
     )
+
+
+def _docstring(op: Op) -> str:
+    words = {name: choices(option.annotation) for name, option in op.options.items()}
+    listed = (textwrap.fill(f"{name}: {', '.join(some)}", 96) for name, some in words.items() if some)
+    paragraphs = [f"Returns {op.returns}.", inspect.getdoc(op.reference), "\n".join(listed)]
+    text = "\n\n".join(filter(None, paragraphs))
+    return f'"""{text}\n"""\n' if "\n" in text else f'"""{text}"""\n'
 
 
 def _wrapped(opening: str, items: Sequence[str], closing: str, indent: str) -> str:

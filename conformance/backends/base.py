@@ -15,7 +15,6 @@ from conformance.bounds import FLOAT32, Profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.ops import OPS, Call
 
-Functions = Mapping[str, Callable[..., Any]]
 RunNetwork = Callable[[Path, Path, Array, DialectName], Any]  # from a cfg, its weights and an input
 
 

@@ -10,12 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from conformance.backends.base import BackendSpec
 from conformance.backends.execution import BackendInfo, Outcome
 from conformance.bounds import FLOAT32
 from conformance.compare.results import Results
+from conformance.documents import converted
 from conformance.errors import InputError
 from conformance.exchange.manifest import MANIFEST, ExportedCase, read_manifest
 from conformance.files import read_limited
@@ -61,10 +60,7 @@ class _StoredCase(Case):
 def _option(op: Op, name: str, value: Any) -> Any:
     if name not in op.options:
         raise ValueError(f"{op.name} has no option `{name}`")
-    try:
-        return msgspec.convert(value, op.options[name].annotation)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"`{name}`: {error}") from error
+    return converted(name, value, op.options[name].annotation)
 
 
 def check_export(

@@ -11,6 +11,7 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.dialects import DialectName
+from conformance.documents import later_format
 from conformance.errors import InputError
 from conformance.files import read_limited, write_atomically
 from conformance.ops.draw import MAX_ELEMENTS
@@ -99,7 +100,8 @@ def read_manifest(folder: Path) -> Manifest:
     except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
         place = re.search(r"\(byte (\d+)\)$", str(error))
         line = content.count(b"\n", 0, int(place[1])) + 1 if place else None
-        raise InputError(f"{path}: line {line}: {error}" if line else f"{path}: {error}") from error
+        cause = f"line {line}: {error}" if line else later_format(error) or error
+        raise InputError(f"{path}: {cause}") from error
 
 
 def _dtype(name: TypeName) -> np.dtype[Any]:

@@ -14,7 +14,7 @@ import msgspec
 from conformance.darknet import read_network
 from conformance.darknet.sections import quote, suggestion
 from conformance.dialects import DialectName
-from conformance.documents import read_toml
+from conformance.documents import converted, read_toml
 from conformance.errors import InputError
 from conformance.generate.case import Case
 from conformance.networks import NETWORK
@@ -68,18 +68,23 @@ def read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             if "op" not in table:
                 raise InputError("`op` is missing")
             names = _axis("op", table.pop("op"), str)
-            pick = _convert("pick", table.pop("pick", MAX_CASES), Size)
+            pick = converted("pick", table.pop("pick", MAX_CASES), Size)
             if "count" in table and names == [NETWORK]:
-                table["number"] = list(range(min(_convert("count", table.pop("count"), Size), MAX_CASES + 1)))
+                count = converted("count", table.pop("count"), Size)
+                table["number"] = list(range(min(count, MAX_CASES + 1)))
             for name in names:
-                if name not in OPS:
-                    hint = suggestion(name, OPS) or "; `conformance list` names the ops"
-                    raise InputError(f"unknown op {quote(name)}{hint}")
-                combinations = _combinations(OPS[name], table, room)
+                combinations = _combinations(op_named(name), table, room)
                 room -= len(combinations)
                 yield from ((name, settings) for settings in _picked(combinations, pick))
         except InputError as error:
             raise InputError(f"{path}: [[cases]] table {number}: {error}") from error
+
+
+def op_named(name: str) -> Op:
+    if name not in OPS:
+        hint = suggestion(name, OPS) or "; `conformance list` names the ops"
+        raise InputError(f"unknown op {quote(name)}{hint}")
+    return OPS[name]
 
 
 def _combinations(op: Op, table: dict[str, Any], room: int) -> list[dict[str, Any]]:
@@ -110,21 +115,16 @@ def _axis(name: str, values: Any, kind: Any) -> list[Any]:
         try:
             return [msgspec.convert(values, kind)]
         except msgspec.ValidationError:
-            return [_convert(name, value, kind) if value != LEFT_OUT else value for value in values]
-    return _axis(name, [values], kind) if values == LEFT_OUT else [_convert(name, values, kind)]
-
-
-def _convert(name: str, value: Any, kind: Any) -> Any:
-    try:
-        return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"`{name}` = {value!r}: {error}") from error
+            return [converted(name, value, kind) if value != LEFT_OUT else value for value in values]
+    return _axis(name, [values], kind) if values == LEFT_OUT else [converted(name, values, kind)]
 
 
 def _picked(combinations: list[dict[str, Any]], count: int) -> list[dict[str, Any]]:
     """Choose by hash, so that adding a value to an axis keeps most of the earlier choice."""
     if len(combinations) <= count:
         return combinations
-    return sorted(combinations, key=lambda one: hashlib.sha256(repr(sorted(one.items())).encode()).digest())[
-        :count
-    ]
+    return sorted(combinations, key=_hash)[:count]
+
+
+def _hash(settings: dict[str, Any]) -> bytes:
+    return hashlib.sha256(repr(sorted(settings.items())).encode()).digest()

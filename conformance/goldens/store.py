@@ -11,6 +11,7 @@ import safetensors
 import safetensors.numpy
 
 from conformance.arrays import Outputs
+from conformance.documents import later_format
 from conformance.files import write_atomically
 
 # One key only: safetensors writes several in a different order each time.
@@ -74,6 +75,8 @@ def read_recording(path: Path) -> Recording:
     except FileNotFoundError as error:
         raise GoldenError(f"the golden file {name} is missing") from error
     except (OSError, safetensors.SafetensorError, msgspec.DecodeError, TypeError) as error:
+        if later := later_format(error):
+            raise GoldenError(f"the golden file {name} cannot be read: {later}") from error
         raise GoldenError(f"the golden file {name} is corrupt: {error}") from error
     if metadata.sha256 != _checksum(metadata.provenance, metadata.cases, tensors):
         raise GoldenError(f"the golden file {name} is corrupt: its checksum does not match")

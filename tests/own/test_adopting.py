@@ -24,6 +24,7 @@ def test_init_writes_a_file_that_passes_with_a_warning_and_is_never_overwritten(
 def test_the_scaffold_of_every_op_runs(tmp_path):
     path = tmp_path / "everything.py"
     write_backend(path, list(OPS))
+    assert "    padding_mode: zeros, border, reflection\n" in path.read_text("utf-8")
     spec = BackendSpec(str(path))
     backend = load_file(path, spec)
     for case in {case.op: case for case in reversed(load_cases())}.values():

@@ -44,9 +44,12 @@ def test_unspecified_elements_never_pass_silently():
 @pytest.mark.parametrize(
     ("op", "x", "params", "cause"),
     [
-        ("upsampel", X, {}, "unknown op"),
+        ("upsampel", X, {}, "did you mean upsample"),
+        (X, X, {}, "first argument is the op's name"),
+        ("activation", X, {"activation": "lkey"}, "give one of .*leaky"),
+        ("maxpool", X[0], {}, "four axes"),
         ("upsample", X, {"strides": 2}, "strides"),
-        ("upsample", X, {"stride": "two"}, "stride='two'"),
+        ("upsample", X, {"stride": "two"}, "`stride` = 'two'"),
         ("upsample", X[0, 0], {}, r"cannot take x \(4, 5\)"),
         ("upsample", X.astype(int), {}, "floating-point"),
     ],
@@ -54,6 +57,11 @@ def test_unspecified_elements_never_pass_silently():
 def test_a_wrong_call_is_no_verdict(op, x, params, cause):
     with pytest.raises(InputError, match=cause):
         assert_conforms(op, DOUBLED, x, **params)
+
+
+def test_more_results_than_the_op_has_is_a_wrong_call():
+    with pytest.raises(InputError, match="2 values"):
+        assert_conforms("upsample", (DOUBLED, DOUBLED), X)
 
 
 def test_reference():
