@@ -85,12 +85,19 @@ def keywords_for(
     declared = _declared(function)
     if declared is None:
         return call.keywords
-    needed = call.needs() - {"dialect"}
-    if call.keywords.get("dialect", dialect) != dialect:
-        needed.add("dialect")
-    if missing := sorted(needed - declared):
+    if missing := sorted(call.needs() - {"dialect"} - declared):
         raise NotImplementedError(f"{call.name} does not take {', '.join(missing)}")
+    if call.keywords.get("dialect", dialect) != dialect and "dialect" not in declared:
+        raise NotImplementedError(other_dialect(call.dialect, dialect))
     return {name: value for name, value in call.keywords.items() if name in declared}
+
+
+def other_dialect(wanted: DialectName, followed: DialectName) -> str:
+    """Why a function that is not told the dialect skips a case, and how to get the case."""
+    return (
+        f"these follow {wanted}, and the port is taken to follow {followed}; "
+        f'to run them give --dialect {wanted}, set DIALECT = "{wanted}", or take a `dialect` keyword'
+    )
 
 
 def _input_counts(function: Callable[..., Any], keywords: tuple[str, ...]) -> range:

@@ -3,7 +3,7 @@
 import inspect
 import math
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,11 +44,22 @@ def adapted(function: Callable[..., Any]) -> RunNetwork:
     """A user's `run_network`, which is told the dialect only if it asks."""
 
     def run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> Any:
-        return function(
+        returned = function(
             str(cfg), str(weights), x, **({"dialect": dialect} if takes_dialect(function) else {})
         )
+        if isinstance(returned, Mapping):
+            return {key: _out_of_torch(output) for key, output in returned.items()}
+        return list(map(_out_of_torch, returned)) if isinstance(returned, list | tuple) else returned
 
     return run_network
+
+
+def _out_of_torch(output: Any) -> Any:
+    if not hasattr(output, "detach"):
+        return output
+    from conformance.backends.torch import to_numpy
+
+    return to_numpy(output)
 
 
 def takes_dialect(function: Callable[..., Any]) -> bool:
@@ -83,10 +94,13 @@ def staged_network(call: Call) -> Staged:
 
 
 def shaped_outputs(returned: Any, network: Network, batch: int) -> Outputs:
-    """Each in its layer's shape; one that cannot have that shape stays as it is, for the judge to report."""
+    """Each in its layer's shape, and float64 rounded; a wrong shape stays, for the judge to report."""
     outputs = {}
     for index, output in by_layer(returned, network).items():
         shape = (batch, *network.layers[index].result_shape)
+        if isinstance(output, np.ndarray) and output.dtype == np.float64:
+            with np.errstate(all="ignore"):
+                output = output.astype(np.float32)
         fits = isinstance(output, np.ndarray) and not misfit(output.shape, shape)
         outputs[str(index)] = output.reshape(shape) if fits else output
     return outputs

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from conformance.backends.base import Backend, BackendSpec, Unavailable, keywords_for
+from conformance.backends.base import Backend, BackendSpec, Unavailable, keywords_for, other_dialect
 from conformance.backends.networks import adapted, stageable_ops, takes_dialect, through_files
 from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
@@ -63,7 +63,7 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
             return function(*call.inputs, **keywords_for(function, call, dialect))
         assert whole and run_network
         if call.dialect != dialect and not takes_dialect(whole):
-            raise NotImplementedError(f"run_network follows {dialect}, and does not take dialect")
+            raise NotImplementedError(other_dialect(call.dialect, dialect))
         return through_files(run_network, call)
 
     ops = frozenset(functions) | (stageable_ops() if run_network else frozenset())

@@ -23,9 +23,14 @@ def warn_of_encoding(text: str, fork: Fork, warnings: Warnings) -> None:
         warnings.add(line, f"{fork.name}'s darknet cannot read this file: its lines end in CRLF, not LF")
 
 
-def warn_of_crashes(layers: Sequence[Layer], fork: Fork, warnings: Warnings) -> None:
+def loading_crash(layers: Sequence[Layer], fork: Fork) -> str:
     if fork.needs_an_image_layer and not any(map(_reads_an_image, layers)):
-        message = f"{fork.name} divides by zero while loading a network in which no layer reads an image"
+        return f"{fork.name} divides by zero while loading a network in which no layer reads an image"
+    return ""
+
+
+def warn_of_crashes(layers: Sequence[Layer], fork: Fork, warnings: Warnings) -> None:
+    if message := loading_crash(layers, fork):
         warnings.add(layers[0].line, message)
     reserved = max(_scratch_reserved(layer, fork) for layer in layers)
     for layer in layers:

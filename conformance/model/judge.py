@@ -1,9 +1,8 @@
-"""From a port's outputs to a row for each layer, and the cause where one can be named."""
+"""From a port's outputs to a row for each layer."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from conformance.arrays import Array
@@ -12,8 +11,6 @@ from conformance.compare.verdict import Heading, verdict
 from conformance.darknet import Network, parse_network
 from conformance.darknet.forks import FORKS
 from conformance.darknet.weights import read_weights
-from conformance.diagnosis.diagnose import diagnose_layers
-from conformance.diagnosis.layers import NetworkRun
 from conformance.diagnosis.patterns import descriptions, patterns_of
 from conformance.dialects import DialectName
 from conformance.errors import InputError
@@ -60,20 +57,6 @@ def judge(model: Model, port: Port) -> Iterator[Row]:
     yield from filter(None, side_by_side(row_of, layers, most=1 if is_large else 2))
 
 
-def with_causes(model: Model, port: Port, rows: list[Row]) -> list[Row]:
-    """Where a mistake reproduces a wrong layer, its name takes the place of the error's pattern."""
-    judged = {int(row.output): row.status == "fail" for row in rows if row.status in ("pass", "fail")}
-    if not any(judged.values()):
-        return rows
-    run = NetworkRun(
-        model.network, model.weights, cache(model.weights_file.read_bytes), model.x, port.outputs
-    )
-    found = {str(index): one for index, one in diagnose_layers(run, judged, port.profile).items()}
-    return [
-        found[row.output].applied(replace(row, diagnosis="")) if row.output in found else row for row in rows
-    ]
-
-
 def fitting_dialect(model: Model, port: Port, rows: Sequence[Row]) -> DialectName | None:
     """Another dialect under which a port that fails would pass."""
     if not any(row.status == "fail" for row in rows):
@@ -113,6 +96,10 @@ def _row(heading: Heading, found: Expectation) -> Row:
     row = verdict(heading, found.actual, found.expected)
     patterns = patterns_of(found.actual, found.expected) if row.status == "fail" else []
     remarks = [*descriptions([patterns]), row.diagnosis, _LABELS[found.basis]]
+    if row.status == "pass" and 2 * row.unspecified > row.elements:
+        row = replace(row, status="unspecified")
+        judged = row.elements - row.unspecified
+        remarks.insert(0, f"only {judged:,} of its {row.elements:,} elements can be judged, and those pass")
     # The grade measures one layer's roundings, not those of several.
     warning = row.warning if found.basis == "own" else ""
     return replace(row, diagnosis="; ".join(filter(None, remarks)), warning=warning)

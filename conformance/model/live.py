@@ -20,7 +20,7 @@ from conformance.darknet import Layer, Network
 from conformance.darknet.weights import read_weights
 from conformance.model.dumps import type_misfit
 from conformance.model.port import Port, Trouble
-from conformance.networks.graph import call_for, expect_layer, walk
+from conformance.networks.graph import call_for, expect_layer, sources_of, walk
 from conformance.networks.layout import by_layer, misfit
 
 
@@ -36,6 +36,8 @@ class _Folder(Mapping[int, Array]):
     path: Path
 
     def __getitem__(self, index: int) -> Array:
+        if index not in self:
+            raise KeyError(index)
         return np.load(self.path / f"{index}.npy")
 
     def __contains__(self, index: object) -> bool:
@@ -54,6 +56,10 @@ class _Folder(Mapping[int, Array]):
             np.save(file, output)
         partial.replace(self.path / f"{layer.index}.npy")
 
+    @property
+    def misshapen(self) -> "_Folder":
+        return _Folder(self.path / "misshapen")
+
     def report(self, layer: Layer, status: Literal["skip", "error"], reason: str) -> None:
         (self.path / f"{layer.index}.json").write_bytes(msgspec.json.encode([status, ascii(reason)[1:-1]]))
 
@@ -69,6 +75,7 @@ def run_backend(
 ) -> Port:
     """Raises `Unavailable` if the backend does not load."""
     folder = _Folder(Path(tempfile.mkdtemp(dir=scratch)))
+    folder.misshapen.path.mkdir()
     with workers(dataclasses.replace(settings, jobs=1)) as pool:
         try:
             info = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
@@ -85,7 +92,7 @@ def run_backend(
         troubles |= {layer.index: Trouble("skip", "the backend did not get this far") for layer in unreached}
         troubles[unreached[0].index], failure = failure, None
     participant = Participant(info.name, info.version, info.device, info.profile.name)
-    return Port(participant, info.profile, folder, troubles, failure)
+    return Port(participant, info.profile, folder, troubles, failure, folder.misshapen)
 
 
 def _runs_whole_networks(spec: BackendSpec) -> bool:
@@ -102,7 +109,8 @@ def _run_whole(spec: BackendSpec, network: Network, files: ModelFiles, folder: _
         return Trouble("skip", " ".join(str(error).split()) or "not implemented")
     except (Exception, SystemExit) as error:
         return Trouble("error", explain(error, spec))
-    for index, returned in outputs.items():
+    origins: dict[int, int] = {}  # of each misshapen layer, where that shape began
+    for index, returned in sorted(outputs.items()):
         layer = network.layers[index]
         shape = (len(x), *layer.result_shape)
         try:
@@ -110,10 +118,17 @@ def _run_whole(spec: BackendSpec, network: Network, files: ModelFiles, folder: _
         except TypeError as error:
             folder.report(layer, "error", str(error))
             continue
-        if problem := type_misfit(output.dtype) or misfit(output.shape, shape):
+        if problem := type_misfit(output.dtype):
             folder.report(layer, "error", f"its output {problem}")
-        else:
+        elif not (problem := misfit(output.shape, shape)):
             folder.put(layer, output.reshape(shape))
+        elif inherited := [origins[source] for source in sources_of(network, layer) if source in origins]:
+            origins[index] = min(inherited)
+            folder.report(layer, "skip", f"it passes on the wrong shape of layer {origins[index]}")
+        else:
+            origins[index] = index
+            folder.report(layer, "error", f"its output {problem}")
+            folder.misshapen.put(layer, output)
     return None
 
 
@@ -127,6 +142,8 @@ def _run_layers(spec: BackendSpec, network: Network, files: ModelFiles, folder: 
         if outcome.status == "ran":
             return outcome.outputs["output"]
         folder.report(layer, outcome.status, outcome.reason)
+        if outcome.outputs:
+            folder.misshapen.put(layer, outcome.outputs["output"])
         return expect_layer(network, layer, inputs, weights[layer.index], FLOAT32).rounded()
 
     for layer, output in walk(network, np.load(files.input), step):
@@ -154,5 +171,5 @@ def _attempt_layer(
     if output.dtype != np.float32:
         return Outcome("error", reason=f"its output has the type {output.dtype}, not float32")
     if problem := misfit(output.shape, shape):
-        return Outcome("error", reason=f"its output {problem}")
+        return Outcome("error", {"output": output}, f"its output {problem}")
     return Outcome("ran", {"output": output.reshape(shape)})

@@ -22,6 +22,7 @@ class Port:
     # Layers that are not judged. One that is also in `outputs` holds what the next layer was given.
     troubles: Mapping[int, Trouble] = field(default_factory=dict)
     failure: Trouble | None = None  # of the whole run
+    misshapen: Mapping[int, Array] = field(default_factory=dict)  # as returned; only good for naming a cause
 
     @property
     def name(self) -> str:

@@ -17,9 +17,10 @@ from conformance.darknet import read_network
 from conformance.darknet.weights import read_weights, write_weights
 from conformance.errors import InputError
 from conformance.files import replacing
+from conformance.model.causes import with_causes
 from conformance.model.dumps import open_dump, write_dump
 from conformance.model.inputs import read_input
-from conformance.model.judge import Model, fitting_dialect, judge, with_causes
+from conformance.model.judge import Model, fitting_dialect, judge
 from conformance.model.live import ModelFiles, run_backend
 from conformance.model.plan import ModelPlan
 from conformance.model.port import Port

@@ -73,6 +73,36 @@ def test_an_unusable_output_blames_no_later_layer(check, port):
     assert statuses(check(backends=[port(source)])) == {"3": "error", "4": "skip"}
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        PORT + "\nLAYERS['maxpool'] = lambda x, *_: unpadded(x)\n",
+        "from numpy.lib.stride_tricks import sliding_window_view\n"
+        "def maxpool(x, *, size, stride):\n    return unpadded(x)\n",
+    ],
+    ids=["run_network", "function"],
+)
+def test_a_wrong_shape_is_explained_where_it_begins(check, port, tmp_path, source):
+    source += "def unpadded(x):\n    return sliding_window_view(x, (2, 2), (2, 3)).max((4, 5))\n"
+    sections = "[upsample]\n[maxpool]\nsize=2\n[upsample]\n[convolutional]\n"
+    (tmp_path / "pool.cfg").write_text("[net]\nwidth=4\nheight=3\nchannels=2\n" + sections)
+    results = check(cfg=tmp_path / "pool.cfg", weights=None, input=None, backends=[port(source)])
+    (row,) = [row for row in results.rows if row.is_failure]
+    assert (row.output, row.status) == ("1", "error")
+    assert row.cause.startswith("pool-")
+    assert "(1, 2, 5, 7)" in row.diagnosis
+
+
+def test_run_network_may_return_torch_tensors(check, port):
+    pytest.importorskip("torch")
+    source = PORT + (
+        "\nimport torch\nwhole = run_network\n"
+        "def run_network(cfg, weights, x):\n"
+        "    return [torch.tensor(y, requires_grad=True) for y in whole(cfg, weights, x)]\n"
+    )
+    assert check(backends=[port(source)]).counts == {"pass": 10}
+
+
 def test_a_list_of_the_wrong_length_is_one_error(check, port):
     (row,) = check(backends=[port("def run_network(cfg, weights, x):\n    return [x]\n")]).rows
     assert row.status == "error"

@@ -72,7 +72,39 @@ def test_a_short_gap_carries_the_bound(against, layers):
     assert [row.output for row in results.rows if "carried" in row.diagnosis] == ["1"]
     wrong = against(kept | {"9": layers["9"] * np.float32(1.0001)})
     assert failing(wrong) == ["9"]
-    assert "missing layers from 7 on" in wrong.opening[0]
+    assert wrong.opening[0].endswith("or a missing layer that feeds it: 7-8")
+
+
+def test_only_missing_layers_that_feed_a_wrong_one_are_blamed(against, layers):
+    skewed = {index: layers[index] * np.float32(1.001) for index in "89"}
+    first, others, _ = against({"6": layers["6"]} | skewed | {"9": skewed["9"] * 2}).opening
+    assert first.endswith("feeds it: 7 (less likely 0-1, on which a passing layer also rests)")
+    assert others.endswith("each on the port's own inputs: 9 (line 48)")
+    first, others, _ = against({"4": layers["4"] * 2, "9": skewed["9"]}).opening
+    assert first.endswith("feeds it: 0-3")
+    assert "or fed by a wrong missing layer: 9" in others
+
+
+def test_an_output_overwritten_in_place_is_called_so(against, layers):
+    results = against(layers | {"4": layers["5"]})
+    assert failing(results) == ["4", "5"]
+    assert all("layers 4 to 5 hold the same values" in row.diagnosis for row in results.rows[4:6])
+    zeros = against(layers | dict.fromkeys("45", np.zeros_like(layers["5"])))
+    assert "same values" not in zeros.rows[4].diagnosis
+
+
+def test_a_layer_that_is_mostly_unjudged_is_no_pass(tmp_path):
+    def check(steps):
+        cfg, dump = tmp_path / "rnn.cfg", tmp_path / "rnn.npz"
+        cfg.write_text(f"[net]\ninputs=32\ntime_steps={steps}\n[rnn]\noutput=32\nactivation=leaky\n")
+        run_model(ModelPlan(cfg, save=dump))
+        return run_model(ModelPlan(cfg, dumps=[dump]))
+
+    assert check(3).counts == {"pass": 1}
+    long = check(64)
+    assert long.counts == {"unspecified": 1}
+    assert "of its 2,048 elements can be judged" in long.rows[0].diagnosis
+    assert "fewer time_steps" in long.notes[0]
 
 
 def test_a_long_gap_gets_a_statistical_verdict(against, layers):

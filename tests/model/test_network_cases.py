@@ -1,11 +1,13 @@
 from functools import cache
 from importlib.resources import files
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from ports import network_port
 
 from conformance.backends.base import BackendSpec
+from conformance.backends.darknet.overruns import decline_loading_crash
 from conformance.backends.execution import attempt
 from conformance.backends.user import from_module
 from conformance.bounds import FLOAT32
@@ -25,8 +27,8 @@ def calls(op):
     return {case.id: case.call() for case in load_cases() if case.op == op}
 
 
-def statuses(op, containing=""):
-    backend = from_module(network_port, SPEC)
+def statuses(op, containing="", port=network_port):
+    backend = from_module(port, SPEC)
     for case_id, call in calls(op).items():
         if containing in case_id:
             outcome = attempt(backend, SPEC, call)
@@ -41,6 +43,36 @@ def test_a_right_port_passes_networks_and_single_layers():
     for found in (list(statuses("network")), list(statuses("upsample", "normal"))):
         assert set(found) <= {"pass", "skip"}
         assert found.count("pass") > 10
+
+
+def test_run_network_may_work_in_float64():
+    port = SimpleNamespace(
+        run_network=lambda cfg, weights, x: network_port.run_network(cfg, weights, x.astype(np.float64))
+    )
+    found = list(statuses("network", "snippet", port))
+    assert set(found) == {"pass", "skip"}
+
+
+@pytest.mark.parametrize("function", ["run_network", "convolutional"])
+def test_a_skipped_dialect_says_how_to_get_its_cases(function):
+    def convolutional(x, weights, biases, *, activation, stride, padding, groups):
+        return x
+
+    port = {function: network_port.run_network if function == "run_network" else convolutional}
+    drawn = [case for case in load_cases() if case.op == "convolutional" and "mish" in case.id]
+    backend = from_module(SimpleNamespace(**port), SPEC)
+    reasons = {attempt(backend, SPEC, case.call()).reason for case in drawn}
+    assert any('DIALECT = "alexeyab"' in reason for reason in reasons)
+
+
+def test_a_network_that_the_fork_cannot_load_is_declined(tmp_path):
+    cfg = tmp_path / "net.cfg"
+    cfg.write_text("[net]\nwidth=1\nheight=1\nchannels=3\n[upsample]\nstride=1\n[connected]\n")
+    decline_loading_crash(cfg, "pjreddie")
+    with pytest.raises(NotImplementedError, match="divides by zero"):
+        decline_loading_crash(cfg, "alexeyab")
+    cfg.write_text(cfg.read_text().replace("width=1\nheight=1", "width=2\nheight=2"))
+    decline_loading_crash(cfg, "alexeyab")
 
 
 @pytest.mark.parametrize("mistake", network_port.MISTAKES)

@@ -15,6 +15,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.backends.base import Unavailable
 from conformance.backends.darknet.builds import BUILDS, Build, Fields
+from conformance.backends.darknet.overruns import decline_loading_crash
 from conformance.backends.darknet.patches import patch_layers, patch_workspace, stand_in_truth
 
 _FENV_BYTES = 64  # more than any platform's fenv_t
@@ -73,6 +74,7 @@ class Library:
 
     def load(self, cfg: Path, weights: Path) -> Struct:
         """The network is never freed: darknet's destructor frees some buffers twice."""
+        decline_loading_crash(cfg, self.build.dialect)
         network = self._parse(cfg)
         if self.build.needs_patches:
             patch_layers(self.layers(network))

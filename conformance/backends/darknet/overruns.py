@@ -1,10 +1,16 @@
-"""Calls on which the real darknet would reach outside its buffers, and which it is therefore not given."""
+"""What would crash the real darknet or take it outside its buffers, and is therefore not given to it."""
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
+from conformance.darknet import read_network
+from conformance.darknet.forks import FORKS
+from conformance.darknet.hazards import loading_crash
+from conformance.dialects import DialectName
+from conformance.errors import InputError
 from conformance.ops import Call
 
 _GEOMETRY = {"stride", "stride_x", "stride_y", "padding", "dilation", "groups", "antialiasing"}
@@ -57,6 +63,17 @@ _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
     "maxpool_backward": (_has_no_winner, "when a window holds a NaN, or no number"),
     "local": (_is_undefined, "when pad does not match size"),
 }
+
+
+def decline_loading_crash(cfg: Path, dialect: DialectName) -> None:
+    if not FORKS[dialect].needs_an_image_layer:
+        return
+    try:
+        layers = read_network(cfg, dialect).layers
+    except InputError as error:  # the cfg was accepted as the other darknet's
+        raise NotImplementedError(f"{dialect} cannot read this cfg: {error}") from error
+    if crash := loading_crash(layers, FORKS[dialect]):
+        raise NotImplementedError(crash)
 
 
 def decline_overrun(call: Call) -> None:
