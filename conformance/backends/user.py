@@ -17,7 +17,7 @@ from conformance.networks import NETWORK
 from conformance.ops import OPS, Call
 
 _ARRAY_LIBRARIES = {"cupy", "jax", "numpy", "scipy", "torch"}
-FILE_MODULE = "conformance_user_backend"
+FILE_MODULES: dict[Path, ModuleType] = {}  # those loaded in this process
 PLACEHOLDER = "calls conformance.reference, so passing proves nothing"
 
 
@@ -36,6 +36,7 @@ def load_file(path: Path, spec: BackendSpec) -> Backend:
     assert module_spec and module_spec.loader
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
     module_spec.loader.exec_module(module)
+    FILE_MODULES[path.resolve()] = module
     return from_module(module, spec)
 
 

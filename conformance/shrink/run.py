@@ -70,12 +70,16 @@ def shrink_case(
             return None
         search = Search(run, backend.profile, original, budget)
         is_finished = reduce(search, case, loads_files=loads_files)
-        title = f"{spec.name} {backend.version}".strip() + f": {search.best}. Shrunk from {case.id}."
-        scripts = pool.result(pool.submit(scripts_for, spec, search.best, title, timeout=LOAD_TIMEOUT))
-    for script in scripts:
-        if shown := confirm(script.text, search.best, settings.timeout):
-            return Shrunk(original, search.best, search.runs, is_finished, script, shown)
-    return Shrunk(original, search.best, search.runs, is_finished, scripts[0], None)
+        scripts: list[tuple[Failure, Script]] = []
+        # A read of unset memory can give the very zeros that shrunk values call for, in a fresh process.
+        for failure in dict.fromkeys([search.best, search.with_own_values or search.best]):
+            title = f"{spec.name} {backend.version}".strip() + f": {failure}. Shrunk from {case.id}."
+            written = pool.result(pool.submit(scripts_for, spec, failure, title, timeout=LOAD_TIMEOUT))
+            scripts += [(failure, script) for script in written]
+    for failure, script in sorted(scripts, key=lambda pair: not pair[1].stands_alone):
+        if shown := confirm(script.text, failure, settings.timeout):
+            return Shrunk(original, failure, search.runs, is_finished, script, shown)
+    return Shrunk(original, search.best, search.runs, is_finished, scripts[0][1], None)
 
 
 def reduce(search: Search, case: Case, *, loads_files: bool) -> bool:
@@ -89,6 +93,7 @@ def reduce(search: Search, case: Case, *, loads_files: bool) -> bool:
             if not loads_files:
                 search.accepts_any(as_single_layer(search.best.call))
         shrink_points(search)
+        search.with_own_values = search.best
         shrink_values(search)
         return True
     return False

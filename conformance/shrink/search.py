@@ -24,6 +24,7 @@ class Search:
     best: Failure
     budget: int  # runs of the backend
     runs: int = 0
+    with_own_values: Failure | None = None  # the best before its values were shrunk
     _tried: set[str] = field(default_factory=set)
 
     def accepts(self, call: Call, *, same_outputs: bool = False) -> bool:

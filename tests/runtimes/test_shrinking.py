@@ -86,6 +86,20 @@ def test_a_crash_is_shrunk_as_a_crash(port):
     assert shrunk.shown == "it crashes with SIGSEGV"
 
 
+def test_values_are_kept_where_simple_ones_hide_the_failure_from_a_fresh_process(port):
+    path = port("""
+        calls = []
+        def upsample(x, *, stride, scale):
+            calls.append(x)
+            unset_memory = 1 if len(calls) == 1 else 7
+            return np.full_like(x.repeat(stride, 2).repeat(stride, 3), unset_memory)
+    """)
+    case = Case("upsample", {"stride": 3, "shape": (1, 2, 2, 2)})
+    shrunk = shrink_case(case, BackendSpec(str(path)), 500, WorkerSettings())
+    assert shrunk.smallest.call.inputs[0].size == 1
+    assert shrunk.script.stands_alone and shrunk.shown.endswith("got 1.0")
+
+
 def test_the_budget_is_kept(port):
     search, script = searched(port(UPSAMPLE.format("")), built_in_cases()[SCALED], budget=3)
     assert search.runs == 3

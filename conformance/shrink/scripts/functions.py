@@ -1,6 +1,5 @@
 """The script forms that call a function on tensors."""
 
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from conformance.backends.base import BackendSpec, functions_in, keywords_for
 from conformance.backends.networks import takes_dialect
 from conformance.backends.registry import plugged_in
-from conformance.backends.user import FILE_MODULE
+from conformance.backends.user import FILE_MODULES
 from conformance.networks import NETWORK
 from conformance.ops import Call
 from conformance.shrink.failure import Failure
@@ -76,7 +75,8 @@ def torch_half(spec: BackendSpec, failure: Failure) -> list[str]:
 def users_module(spec: BackendSpec, failure: Failure) -> list[str]:
     call = failure.call
     if spec.source.endswith(".py"):
-        module, path = sys.modules[FILE_MODULE], Path(spec.source).resolve()
+        path = Path(spec.source).resolve()
+        module = FILE_MODULES[path]
         lines = [f"sys.path.append({str(path.parent)!a})", f"port = runpy.run_path({str(path)!a})"]
     else:
         module = plugged_in()[spec.source].load()
