@@ -4,8 +4,10 @@ import pytest
 from conformance.backends.base import BackendSpec
 from conformance.backends.execution import attempt, loaded
 from conformance.bounds import FLOAT32
+from conformance.bounds.profile import parse_profile
 from conformance.compare.measure import wrong_elements
 from conformance.generate.case import Case
+from conformance.generate.suite import load_cases
 from conformance.ops import Call
 from conformance.shrink.failure import failures
 
@@ -21,6 +23,20 @@ def test_what_opencv_refuses_is_a_skip_with_its_message():
     outcome = outcome_of("opencv", "cv2", call)
     assert outcome.status == "skip"
     assert "Softmax from Darknet with groups != 1" in outcome.reason
+
+
+def test_opencv_gives_the_layer_that_it_fuses_with_a_dropout(tmp_path):
+    pytest.importorskip("cv2")
+    cfg = tmp_path / "fused.cfg"
+    cfg.write_text(
+        "[net]\nchannels=1\nheight=2\nwidth=2\n"
+        "[convolutional]\nfilters=2\nsize=1\nbatch_normalize=1\nactivation=linear\n"
+        "[dropout]\n[upsample]\nstride=2\n"
+    )
+    call = load_cases([cfg])[-1].call()
+    outputs = outcome_of("opencv", "cv2", call).outputs
+    assert np.array_equal(outputs["0"], outputs["1"])
+    assert not wrong_elements(outputs["0"], call.expect(parse_profile("tf32"))["0"]).any()  # epsilon apart
 
 
 def test_every_field_of_a_decoded_head_is_still_judged():

@@ -26,7 +26,12 @@ def last_names(network: Network) -> list[str]:
     ends = [layer.line - 1 for layer in network.layers[1:]] + [len(lines)]
     with _refusals_skipped():
         beginnings = (_buffer("\n".join(lines[:end]).encode()) for end in ends)
-        return [cv2.dnn.readNetFromDarknet(cfg).getLayerNames()[-1] for cfg in beginnings]
+        names = [cv2.dnn.readNetFromDarknet(cfg).getLayerNames()[-1] for cfg in beginnings]
+    # A dropout is fused into the batch norm before it, whose own output is then never written.
+    for layer in reversed(network.layers[1:]):
+        if layer.type == "dropout":
+            names[layer.index - 1] = names[layer.index]
+    return names
 
 
 def _buffer(content: bytes) -> Array:
