@@ -23,7 +23,8 @@ _BELONGS: Mapping[Kind, Callable[[Row], bool]] = {
     "fail": lambda row: row.status == "fail",
     "error": lambda row: row.status == "error",
     "known": lambda row: row.status == "known",
-    "precision": lambda row: bool(row.warning) and row.status != "known",
+    # A named cause explains the lost bits too, and the grade's advice would then mislead.
+    "precision": lambda row: bool(row.warning) and row.status != "known" and not row.cause,
     "vacuous": is_mostly_vacuous,
     "unspecified": lambda row: (row.status == "unspecified" and not row.vacuous) or row.unspecified > 0,
     "skip": lambda row: row.status == "skip",

@@ -64,6 +64,13 @@ def test_weaker_checks_take_one_line_and_the_reports_keep_their_reasons(summary,
         assert "no golden for 1 case: reads out of bounds" in (tmp_path / name).read_text("utf-8")
 
 
+def test_a_failure_with_a_named_cause_gets_no_advice_on_precision(summary):
+    lines = summary([failure(cause="bn-epsilon", warning="11 bits"), failure("b", warning="12 bits")])
+    assert [line for line in lines if "bits" in line] == [
+        "precision: port.py, 1 case of grid_sample: 12 bits"
+    ]
+
+
 def test_a_network_is_counted_in_layers(summary):
     rows = [row("net.cfg", output=str(layer), warning="11 bits") for layer in range(3)]
     assert summary(rows)[0] == "precision: port.py, 3 layers of grid_sample: 11 bits"
