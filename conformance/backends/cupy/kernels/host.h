@@ -12,9 +12,20 @@
 struct Extent {
     unsigned x;
 };
+static thread_local Extent blockIdx, threadIdx;
+
+#ifdef HOST_WARPS
+#include "host_warps.h"
+#else
 // So few threads that every stride loop goes round, and more than one so that each has its own share.
 constexpr Extent gridDim{3}, blockDim{2};
-static thread_local Extent blockIdx, threadIdx;
+
+template <typename Body>
+void for_each_thread(Body body) {
+    for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x)
+        for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) body();
+}
+#endif
 
 template <typename... Parameters, size_t... position>
 void call_kernel(void (*kernel)(Parameters...), void** arguments, std::index_sequence<position...>) {
@@ -23,9 +34,7 @@ void call_kernel(void (*kernel)(Parameters...), void** arguments, std::index_seq
 
 template <typename... Parameters>
 void run_grid(void (*kernel)(Parameters...), void** arguments) {
-    for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x)
-        for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x)
-            call_kernel(kernel, arguments, std::index_sequence_for<Parameters...>{});
+    for_each_thread([=] { call_kernel(kernel, arguments, std::index_sequence_for<Parameters...>{}); });
 }
 
 #define ENTRY(symbol, ...) \

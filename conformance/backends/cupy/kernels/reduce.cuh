@@ -14,7 +14,7 @@ DEVICE bool leads_row() { return threadIdx.x == 0; }
 template <typename Term, typename Combine>
 DEVICE float reduce_row(Index length, float neutral, Term term, Combine combine) {
     float result = neutral;
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(HOST_WARPS)
     constexpr int WARP = 32;
     __shared__ float by_warp[WARP];
     FOR_EACH_IN_ROW(item, length) result = combine(result, term(item));
