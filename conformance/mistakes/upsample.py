@@ -37,6 +37,23 @@ def up_tiled(x: Bounded, stride: int, scale: float) -> Result:
 
 
 @mistake("upsample")
+def up_float_index(x: Bounded, stride: int, scale: float) -> Result:
+    """Reads pixel (int)(i * (1.0f / stride)), which falls one short at some strides, such as 41.
+
+    Divide i by the stride in integers.
+    """
+    if stride < 2:
+        return None
+    rows, columns = (
+        (np.arange(length * stride, dtype=np.float32) * np.float32(1 / stride)).astype(np.intp)
+        for length in x.shape[2:]
+    )
+    if all(np.array_equal(index, np.arange(index.size) // stride) for index in (rows, columns)):
+        return None
+    return x[:, :, rows[:, None], columns] * scale
+
+
+@mistake("upsample")
 def up_stride_fixed(right: Right, stride: int) -> Result:
     """Always doubles the size, whatever `stride` says.
 

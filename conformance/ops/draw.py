@@ -28,6 +28,7 @@ Pattern = Literal[
     "lowest",
     "mixed",
     "constant",
+    "close",
     "exact",
     "nonfinite",
 ]
@@ -98,6 +99,8 @@ _PATTERNS: dict[Pattern, Callable[[Draw, Dims], Any]] = {
     "lowest": lambda draw, shape: draw.uniform(shape, -3e38, -2e38),
     "mixed": lambda draw, shape: np.ldexp(draw.normal(shape), draw.integers(shape, -12, 12)),
     "constant": lambda draw, shape: np.full(draw.bits(shape).shape, draw.uniform([1], 0.1, 1)[0]),
+    # Within a few ulps of each other, so that a comparison needs every bit.
+    "close": lambda draw, shape: 1.5 + draw.integers(shape, 0, 15) * 2.0**-23,
     # Never zero, so that each dropped term shows.
     "exact": lambda draw, shape: draw.integers(shape, 1, 4) * (2 * draw.integers(shape, 0, 1) - 1),
     "nonfinite": _nonfinite,

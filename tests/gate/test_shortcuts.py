@@ -16,11 +16,26 @@ def scale_taken_for(nearby):
     return upsample
 
 
-def window_of_at_most_16(x, *, size, stride, padding, **_):
+def windows_of(x, *, size, stride, padding, **_):
     margins = [(0, 0)] * 2 + [(padding // 2, padding - padding // 2)] * 2
     padded = np.pad(x, margins, constant_values=-np.inf)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (size, size), (2, 3))
-    return windows[:, :, ::stride, ::stride, :16, :16].max((4, 5))
+    return np.lib.stride_tricks.sliding_window_view(padded, (size, size), (2, 3))[:, :, ::stride, ::stride]
+
+
+def window_of_at_most_16(x, **options):
+    return windows_of(x, **options)[..., :16, :16].max((4, 5))
+
+
+def comparison_without_the_last_bit(x, **options):
+    windows = windows_of(x, **options)
+    cells = windows.reshape(*windows.shape[:4], -1).copy()
+    keys = (cells.view(np.uint32) >> 1 << 1).view(np.float32)
+    return np.take_along_axis(cells, keys.argmax(-1, keepdims=True), -1)[..., 0]
+
+
+def index_by_reciprocal(x, *, stride, **_):
+    columns = np.arange(x.shape[3] * stride, dtype=np.float32) * (1 / np.float32(stride))
+    return x.repeat(stride, 2)[..., columns.astype(int)]
 
 
 def fixed_point_gradients(input, grid, grad_output, **options):
@@ -38,6 +53,8 @@ def cases():
         ("upsample", "1x2x2x4", scale_taken_for(1.0)),
         ("upsample", "1x2x2x4", scale_taken_for(0.0)),
         ("maxpool", "1x2x37x40", window_of_at_most_16),
+        ("maxpool", "close", comparison_without_the_last_bit),
+        ("upsample", "stride:41", index_by_reciprocal),
         ("grid_sample_backward", "gradients:", fixed_point_gradients),
     ],
 )
