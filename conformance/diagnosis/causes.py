@@ -26,12 +26,19 @@ def find_causes(observations: Sequence[Observation], patience: int) -> dict[Obse
         if lead in causes or fruitless[lead.op] >= patience:
             continue
         unexplained = [one for one in wrong if one not in causes]
-        candidates = [suspect for suspect in lead.suspects if lead.fit(suspect) is Fit.REPRODUCED]
-        if cause := _best(candidates, unexplained, passing):
+        if cause := _best(_candidates(lead, unexplained), unexplained, passing):
             causes |= {one: cause for one in unexplained if one.fit(cause[0]) in _MATCHES}
         else:
             fruitless[lead.op] += 1
     return causes
+
+
+def _candidates(lead: Observation, wrong: list[Observation]) -> list[Suspect]:
+    """Where the lead is barely wrong, its true cause may be proved only by another output."""
+    matching = [suspect for suspect in lead.suspects if lead.fit(suspect) in _MATCHES]
+    if not any(lead.fit(suspect) is Fit.REPRODUCED for suspect in matching):
+        return []
+    return [suspect for suspect in matching if any(one.fit(suspect) is Fit.REPRODUCED for one in wrong)]
 
 
 def _best(candidates: list[Suspect], wrong: list[Observation], passing: list[Observation]) -> Cause:

@@ -1,0 +1,31 @@
+from dataclasses import dataclass
+
+from conformance.bounds import FLOAT32
+from conformance.diagnosis.causes import find_causes
+from conformance.diagnosis.observations import Fit, Observation
+
+
+@dataclass(eq=False, kw_only=True)
+class Given(Observation):
+    fits: dict
+    suspects = ("true", "near")
+    code_path = ()
+
+    def fit(self, suspect):
+        return self.fits[suspect]
+
+
+def wrong(true, near):
+    return Given(op="convolutional", is_wrong=True, profile=FLOAT32, fits={"true": true, "near": near})
+
+
+def test_the_cause_of_all_outputs_wins_whichever_is_tried_first():
+    for place in range(4):
+        outputs = [wrong(Fit.CONSISTENT, Fit.REPRODUCED) for _ in range(3)]
+        outputs.insert(place, wrong(Fit.REPRODUCED, Fit.CONTRADICTED))
+        assert list(find_causes(outputs, patience=8).values()) == [("true",)] * 4
+
+
+def test_a_suspect_that_could_always_be_right_is_never_named():
+    outputs = [wrong(Fit.CONSISTENT, Fit.REPRODUCED), wrong(Fit.CONSISTENT, Fit.SILENT)]
+    assert find_causes(outputs, patience=8) == {outputs[0]: ("near",)}
