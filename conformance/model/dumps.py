@@ -44,7 +44,7 @@ class Dump(Mapping[int, Array]):
 
 def open_dump(path: Path, network: Network, batch: int) -> Dump:
     """Checks every header against the network, so that no array is larger than its layer."""
-    members = {}
+    members: dict[int, tuple[str, tuple[int, ...]]] = {}
     with _opened(path) as archive:
         for name in archive.namelist():
             key = name.removesuffix(".npy")
@@ -56,11 +56,21 @@ def open_dump(path: Path, network: Network, batch: int) -> Dump:
             layer = network.layers[index]
             shape = (batch, *layer.result_shape)
             if problem := type_misfit(dtype) or misfit(stored_shape, shape):
-                raise InputError(f"{path}: {place_of(layer)} {problem}")
+                raise InputError(
+                    f"{path}: {place_of(layer)} {problem}{_hint(stored_shape, shape, bool(members))}"
+                )
             members[index] = (name, shape)
     if not members:
         raise InputError(f"{path}: holds no layer")
     return Dump(path, members)
+
+
+def _hint(stored: tuple[int, ...], wanted: tuple[int, ...], others_fit: bool) -> str:
+    if others_fit or not len(stored) == len(wanted) == 4 or stored[1] != wanted[1] or stored == wanted:
+        return ""
+    return "; give the --input that it was made from" + (
+        ", and its --size" if stored[2:] != wanted[2:] else ""
+    )
 
 
 def type_misfit(dtype: np.dtype[np.generic]) -> str:

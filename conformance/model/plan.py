@@ -23,6 +23,7 @@ class ModelPlan:
     fold_batchnorm: bool = False
     profile: Profile | None = None
     strict: bool = False
+    no_skips: bool = False
     save: Path | None = None
     save_inputs: Path | None = None
     timeout: float = 600
@@ -40,6 +41,10 @@ class ModelPlan:
             ("--profile", self.profile and self.profile.name),
         ]
         words = [word for flag, value in options if value is not None for word in (flag, str(value))]
-        switches = (("--fold-batchnorm", self.fold_batchnorm), ("--strict", self.strict))
+        switches = (
+            ("--fold-batchnorm", self.fold_batchnorm),
+            ("--strict", self.strict),
+            ("--no-skips", self.no_skips),
+        )
         files = [str(path) for path in (self.cfg, self.weights) if path]
         return shlex.join(["conformance", "model", *files, *words, *(flag for flag, on in switches if on)])

@@ -159,7 +159,13 @@ def _judge_all(
     warnings = [f"{model.name}, line {line}: {message}" for line, message in model.network.warnings]
     opening = [*mismatches, *findings, dialect_line(model.network)]
     return Results(
-        rows, plan.command(), [port.participant for port in ports], notes, warnings, opening=opening
+        rows,
+        plan.command(),
+        [port.participant for port in ports],
+        notes,
+        warnings,
+        no_skips=plan.no_skips,
+        opening=opening,
     )
 
 

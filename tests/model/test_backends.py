@@ -64,6 +64,21 @@ def test_layers_that_a_file_lacks_are_skipped_and_a_crash_is_a_row(check, port):
     assert "SIGABRT" in results.rows[7].diagnosis
 
 
+def test_no_skips_fails_on_a_skipped_layer(cli, saved, port):
+    source = port("def upsample(x, *, stride):\n    return x.repeat(stride, 2).repeat(stride, 3)\n")
+    assert cli("model", saved / "small.cfg", "-b", source).returncode == 0
+    done = cli("model", saved / "small.cfg", "-b", source, "--no-skips")
+    assert done.returncode == 1, done.stderr
+    assert "9 skipped" in done.stdout
+
+
+def test_a_size_that_the_strides_do_not_divide_is_explained(check):
+    with pytest.raises(
+        InputError, match=r"differs in height or width \(layer 7 is 16x8x14, layer 1 is 16x8x13"
+    ):
+        check(input=None, size=(13, 8), backends=["numpy"])
+
+
 def test_an_unusable_output_blames_no_later_layer(check, port):
     source = PORT + (
         "\nwhole = run_network\n"

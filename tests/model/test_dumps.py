@@ -85,6 +85,13 @@ def test_only_missing_layers_that_feed_a_wrong_one_are_blamed(against, layers):
     assert "or fed by a wrong missing layer: 9" in others
 
 
+def test_a_dump_of_another_size_asks_for_its_input(against, layers):
+    with pytest.raises(InputError, match=r"give the --input that it was made from, and its --size$"):
+        against(layers, input=None, size=(24, 16))
+    with pytest.raises(InputError, match=r"needs \d+$"):
+        against(layers | {"2": layers["1"]})
+
+
 def test_an_output_overwritten_in_place_is_called_so(against, layers):
     results = against(layers | {"4": layers["5"]})
     assert failing(results) == ["4", "5"]

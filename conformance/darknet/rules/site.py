@@ -37,10 +37,21 @@ class Site:
     def previous(self) -> int:
         return len(self.earlier) - 1
 
+    def _unequal_sources(self) -> str:
+        """Why a route has no shape: usually the input's size is no multiple of the network's stride."""
+        if not self.earlier or self.earlier[-1].type != "route":
+            return ""
+        joined = [self.earlier[index] for index in self.earlier[-1].sources]
+        if len({layer.shape[1:] for layer in joined}) < 2:
+            return ""
+        sizes = ", ".join(dict.fromkeys(f"layer {layer.index} is {layer.result}" for layer in joined[:4]))
+        return f": what it joins differs in height or width ({sizes})"
+
     def image(self) -> Shape:
         if not all(self.input.shape):
             source = f"the [{self.earlier[-1].type}] before it" if self.earlier else "[net]"
-            raise self.cfg.error(f"needs an image, but {source} gives {self.input.size} values with no shape")
+            given = f"{self.input.size} values with no shape{self._unequal_sources()}"
+            raise self.cfg.error(f"needs an image, but {source} gives {given}")
         if self.input.array_shape != self.input.shape:
             sizes = f"{self.input.size} values for the shape {image(*self.input.shape)}"
             raise self.cfg.error(f"needs an image, but its input has {sizes}")
