@@ -38,7 +38,7 @@ class Diagnosis:
     cause: str = ""  # the names of the mistakes that match; none for a pattern
 
     def applied(self, row: Row) -> Row:
-        text = "; ".join(filter(None, [self.text, row.diagnosis]))
+        text = f"{self.text.removesuffix('.')}; {row.diagnosis}" if row.diagnosis else self.text
         return replace(row, diagnosis=text, cause=self.cause)
 
 

@@ -14,9 +14,9 @@ from conformance.diagnosis.layers import NetworkRun
 from conformance.model.judge import Model
 from conformance.model.port import Port
 
-_OVERWRITTEN = (
-    "layers {} to {} hold the same values, as when the last works in place or is fused into the first. "
-    "Copy each output as it is made, or leave out a layer that is fused away"
+_OVERWRITTEN = Diagnosis(
+    "it holds the same values as a layer next to it, as when the later one works in place or the "
+    "two are fused. Copy each output as it is made, or leave out a layer that is fused away."
 )
 
 
@@ -31,7 +31,7 @@ def with_causes(model: Model, port: Port, rows: Sequence[Row]) -> list[Row]:
         return diagnose_layers(run, judged, port.profile) if wrong else {}
 
     failing = {int(row.output) for row in rows if row.status == "fail"}
-    found = dict(_overwritten(port.outputs, failing))
+    found = dict.fromkeys(_overwritten(port.outputs, failing), _OVERWRITTEN)
     found |= diagnosed(failing - found.keys(), port.outputs)
     found |= diagnosed(set(port.misshapen), ChainMap(port.misshapen, port.outputs))  # type: ignore[arg-type]
 
@@ -43,14 +43,14 @@ def with_causes(model: Model, port: Port, rows: Sequence[Row]) -> list[Row]:
     return list(map(explained, rows))
 
 
-def _overwritten(outputs: Mapping[int, Array], failing: set[int]) -> Iterator[tuple[int, Diagnosis]]:
+def _overwritten(outputs: Mapping[int, Array], failing: set[int]) -> Iterator[int]:
     """Two wrong layers that hold the same values, with only copies between them, share a buffer."""
     for first in sorted(failing):
         values, last = outputs[first].ravel(), first + 1
         # Constant outputs, such as all zeros, are alike for other reasons.
         while last in outputs and np.array_equal(outputs[last].ravel(), values) and _varies(values):
             if last in failing:
-                yield from dict.fromkeys((first, last), Diagnosis(_OVERWRITTEN.format(first, last))).items()
+                yield from (first, last)
                 break
             last += 1
 

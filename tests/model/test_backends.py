@@ -106,6 +106,7 @@ def test_a_wrong_shape_is_explained_where_it_begins(check, port, tmp_path, sourc
     assert (row.output, row.status) == ("1", "error")
     assert row.cause.startswith("pool-")
     assert "(1, 2, 5, 7)" in row.diagnosis
+    assert ".;" not in row.diagnosis
 
 
 def test_run_network_may_return_torch_tensors(check, port):

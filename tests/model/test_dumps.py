@@ -95,7 +95,7 @@ def test_a_dump_of_another_size_asks_for_its_input(against, layers):
 def test_an_output_overwritten_in_place_is_called_so(against, layers):
     results = against(layers | {"4": layers["5"]})
     assert failing(results) == ["4", "5"]
-    assert all("layers 4 to 5 hold the same values" in row.diagnosis for row in results.rows[4:6])
+    assert all("holds the same values" in row.diagnosis for row in results.rows[4:6])
     zeros = against(layers | dict.fromkeys("45", np.zeros_like(layers["5"])))
     assert "same values" not in zeros.rows[4].diagnosis
 
