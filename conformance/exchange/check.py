@@ -22,11 +22,12 @@ from conformance.gate.baseline import load_baselines
 from conformance.gate.explain import explain_failures
 from conformance.gate.judge import Entrant
 from conformance.gate.plan import Plan
-from conformance.gate.run import Progress, conclude, judge_all, no_progress
+from conformance.gate.run import conclude, judge_all
 from conformance.generate.case import Case
 from conformance.generate.selection import select
 from conformance.generate.suite import load_cases
 from conformance.ops import OPS, Call, Op
+from conformance.stages import Progress, no_progress
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

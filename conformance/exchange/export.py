@@ -21,10 +21,10 @@ from conformance.exchange.manifest import (
     read_manifest,
     write_manifest,
 )
-from conformance.gate.run import Progress, no_progress
 from conformance.generate.case import Case
 from conformance.networks import NETWORK
 from conformance.ops import Call
+from conformance.stages import Progress, no_progress
 
 
 def export_cases(folder: Path, cases: Sequence[Case], progress: Progress = no_progress) -> None:

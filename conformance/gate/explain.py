@@ -1,7 +1,7 @@
 """Adding a diagnosis to the failures that no baseline excuses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,6 +13,7 @@ from conformance.diagnosis.diagnose import Answer, Diagnosis, diagnose
 from conformance.gate.baseline import Known
 from conformance.gate.judge import Entrant, Judgement
 from conformance.generate.case import Case
+from conformance.stages import Progress, no_progress
 
 Work = Sequence[tuple[Case, Sequence[Entrant]]]
 
@@ -32,7 +33,7 @@ def explain_failures(
     backends: Iterable[BackendInfo],
     baselines: Sequence[Known],
     settings: WorkerSettings | None = None,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> None:
     """Rewrite the judgements' failing rows. Without `settings` it works in this process."""
     inquiries = _inquiries(work, judgements, {one.name: one.version for one in backends}, baselines)

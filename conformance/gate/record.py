@@ -17,7 +17,6 @@ from conformance.compare.verdict import agreement
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.gate.lineup import line_up
-from conformance.gate.run import Progress, no_progress
 from conformance.generate.case import Case
 from conformance.generate.suite import load_cases
 from conformance.goldens.sources import SOURCES, Source
@@ -29,6 +28,7 @@ from conformance.goldens.store import (
     read_recording,
     write_recording,
 )
+from conformance.stages import Progress, no_progress
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,9 @@ from conformance.generate.case import Case
 from conformance.generate.selection import select
 from conformance.generate.suite import load_cases
 from conformance.goldens.sources import built_in_references
+from conformance.stages import Progress, no_progress
 
-Progress = Callable[[str, int, int], None]
 _CASES_PER_TASK = 16
-
-
-def no_progress(stage: str, done: int, total: int) -> None:
-    pass
 
 
 def run_gate(

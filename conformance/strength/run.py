@@ -1,7 +1,7 @@
 """The job of `strength`: what the gate and the usual practices make of mistaken and correct ports."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from conformance.generate.case import Case
 from conformance.generate.selection import matcher
 from conformance.generate.suite import load_cases, read_suite
 from conformance.mistakes import CATALOGUE
+from conformance.stages import Progress, no_progress
 from conformance.strength.alternatives import ALTERNATIVES
 from conformance.strength.trials import GATE, Trial, try_all, try_the_gate
 
@@ -67,7 +68,7 @@ def measure_strength(
     selection: str | None,
     seeds: Sequence[int],
     settings: WorkerSettings,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> Score:
     ops_of = {name: one.ops for name, one in CATALOGUE.items()}
     ops_of |= {name: tuple(one.functions) for name, one in ALTERNATIVES.items()}

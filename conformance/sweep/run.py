@@ -1,7 +1,6 @@
 """The sweep as a whole: blocks of patterns go to worker processes, so that a crash or a hang is reported."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from conformance.backends.base import BackendSpec, Unavailable
@@ -9,6 +8,7 @@ from conformance.backends.execution import BackendInfo, describe
 from conformance.backends.workers import LOAD_TIMEOUT, WorkerLost, Workers, WorkerSettings, workers
 from conformance.errors import InputError
 from conformance.ops.rounding import Rounding
+from conformance.stages import Progress, no_progress
 from conformance.sweep.block import Tally, span, sweep_block
 from conformance.sweep.staircase import PATTERNS
 
@@ -41,7 +41,7 @@ def run_sweep(
     settings: WorkerSettings,
     rounding: Rounding = "ieee",
     patterns: range = EVERYTHING,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: Progress = no_progress,
 ) -> Sweep:
     blocks = [patterns[offset : offset + BLOCK] for offset in range(0, len(patterns), BLOCK)]
     tally = Tally()
