@@ -67,7 +67,7 @@ def test_the_port_is_right(op):
         (CONVOLUTION, "conv2d(x, weights", "conv2d(x, weights.flip(2, 3)", "conv-kernel-flipped"),
         ("maxpool", "value=-torch.inf", "value=0", "pool-zero-pad"),
         ("maxpool", "(before, after, before, after)", "(after, before) * 2", "pool-pad-leading"),
-        ("upsample", '"nearest"', '"bilinear"', "up-bilinear"),
+        ("upsample", '"nearest-exact"', '"bilinear"', "up-bilinear"),
         ("grid_sample", SAMPLING, "e(input, grid.flip(-1), mode", "gs-xy-swapped"),
         ("grid_sample", SAMPLING, "e(input, grid.half().to(grid.dtype), mode", "gs-half-grid"),
     ],

@@ -62,7 +62,8 @@ def maxpool(x, *, size, stride, padding):
 def upsample(x, *, stride, scale):
     if stride < 0:
         raise NotImplementedError("a negative stride")
-    return F.interpolate(x, scale_factor=stride, mode="nearest") * scale
+    # torch's plain nearest mode reads one pixel short at some strides, such as 41.
+    return F.interpolate(x, scale_factor=stride, mode="nearest-exact") * scale
 
 
 @_on_tensors
