@@ -76,7 +76,7 @@ def test_a_toml_error_shows_what_an_editor_hides(folder, content, cause):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"scale":', '"scale":"N/A","x":', "`scale`: Expected `float`"),
+        ('"scale":', '"scale":"N/A","x":', "`scale` = 'N/A': Expected `float`"),
         ('"name":"output"', '"name":"sortie"', "upsample has no output 'sortie'"),
         ('"dialect":', ',"dialect":', "line 2: JSON is malformed"),
     ],
