@@ -57,8 +57,9 @@ def _add(total: Measures, size: Array) -> None:
     is_plain = largest < OVERFLOWS_FROM and size.dtype == np.float32
     start = total.count
     total.count += size.size
-    if is_plain and total.max_relative_error >= HALF.unit:
-        # No normal result can raise the worst error now, so only the small values and possible ties matter.
+    whole = size
+    if is_plain:
+        # Only the small values and possible ties are counted.
         places = np.flatnonzero((size < HALF.min_normal) | (size.view(np.uint32) & _BELOW_ANY_TIE == 0))
         size = size[places]
     else:
@@ -89,6 +90,10 @@ def _add(total: Measures, size: Array) -> None:
     total.max_abs = max(total.max_abs, float(largest))
     # A zero gives 0/0, which `fmax` passes over.
     total.max_relative_error = float(np.fmax.reduce(errors, initial=total.max_relative_error))
+    # Once it is this large, no normal result can raise it.
+    if is_plain and total.max_relative_error < HALF.unit:
+        errors = np.abs(_rounding_loss(whole)[0]) / whole
+        total.max_relative_error = float(np.fmax.reduce(errors, initial=total.max_relative_error))
 
 
 def _rounding_loss(size: Array) -> tuple[Array, Array]:

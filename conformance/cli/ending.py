@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from conformance.compare.results import Results
-from conformance.report import print_summary, results_json, write_reports
+from conformance.report.folder import write_reports
+from conformance.report.json_report import results_json
+from conformance.report.summary import print_summary
 
 
 def report_and_exit_code(results: Results, out: Path, as_json: bool) -> int:

@@ -18,7 +18,7 @@ def export(
     from conformance.exchange.manifest import MANIFEST
     from conformance.generate.selection import select
     from conformance.generate.suite import load_cases
-    from conformance.report import progress
+    from conformance.report.progress import progress
     from conformance.report.text import counted
 
     selected = select(load_cases(cases or (), seed=seed), selection)
@@ -49,7 +49,8 @@ def check(
     from conformance.cli.ending import report_and_exit_code
     from conformance.exchange.check import check_export
     from conformance.gate.plan import Plan
-    from conformance.report import clear_reports, progress
+    from conformance.report.folder import clear_reports
+    from conformance.report.progress import progress
 
     plan = Plan(
         selection=selection,

@@ -1,4 +1,5 @@
 import re
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
@@ -56,7 +57,10 @@ def model(
     from conformance.bounds.profile import parse_profile
     from conformance.model.plan import ModelPlan
     from conformance.model.run import run_model
-    from conformance.report import clear_reports, print_summary, progress, results_json, write_reports
+    from conformance.report.folder import clear_reports, write_reports
+    from conformance.report.json_report import results_json
+    from conformance.report.progress import progress
+    from conformance.report.summary import print_summary
 
     plan = ModelPlan(
         cfg=cfg,
@@ -79,14 +83,16 @@ def model(
     )
     with progress() as advance:
         results = run_model(plan, advance, on_start=lambda: clear_reports(out))
-    if results.rows:
-        write_reports(results, out)
+    if not results.rows:
+        saved = [str(path) for path in (save, save_inputs) if path]
+        lines = [*results.opening, *(f"saved {path}" for path in saved)]
+        print(dumps({"opening": results.opening, "saved": saved}) if json else "\n".join(lines))
+        return 0
+    write_reports(results, out)
     if json:
         print(results_json(results))
-    elif results.rows:
-        print_summary(results, out)
     else:
-        print(*results.opening, *(f"saved {path}" for path in (save, save_inputs) if path), sep="\n")
+        print_summary(results, out)
     return 0 if results.conforms else 1
 
 

@@ -22,7 +22,7 @@ def record(
     from conformance.backends.workers import WorkerSettings
     from conformance.gate import record as recorder
     from conformance.goldens.sources import built_in_references
-    from conformance.report import progress
+    from conformance.report.progress import progress
     from conformance.report.text import counted
 
     with progress() as advance:

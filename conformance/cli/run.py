@@ -33,7 +33,8 @@ def run(
     from conformance.cli.ending import report_and_exit_code
     from conformance.gate.plan import Plan
     from conformance.gate.run import run_gate
-    from conformance.report import clear_reports, progress
+    from conformance.report.folder import clear_reports
+    from conformance.report.progress import progress
 
     plan = Plan(
         backends=backend or (),

@@ -19,7 +19,7 @@ def strength(
 ) -> int:
     """Score the gate on known mistakes and on correct alternatives."""
     from conformance.backends.workers import WorkerSettings
-    from conformance.report import progress
+    from conformance.report.progress import progress
     from conformance.report.strength_summary import catalogue_text, strength_json, strength_text
     from conformance.strength.run import measure_strength
 

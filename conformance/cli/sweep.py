@@ -26,7 +26,7 @@ def sweep(
     """Send all 2^32 float32 values through a backend's float16 converter."""
     from conformance.backends.base import BackendSpec
     from conformance.backends.workers import WorkerSettings
-    from conformance.report import progress
+    from conformance.report.progress import progress
     from conformance.report.sweep_summary import sweep_json, sweep_text
     from conformance.sweep.run import parse_range, run_sweep
 

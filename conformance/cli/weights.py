@@ -26,7 +26,7 @@ def weights(
     from conformance.audit.weights import audit_weights
 
     if out and path.is_file():
-        from conformance.report import clear_reports
+        from conformance.report.folder import clear_reports
 
         clear_reports(out, ["weights.csv", "weights.html"])
     audit = audit_weights(path, cfg, dialect, with_octaves=out is not None)

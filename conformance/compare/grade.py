@@ -147,4 +147,4 @@ def _about(bits: float) -> str:
 
 
 def _advice(name: str) -> str:
-    return f'if that is meant, declare PROFILE = "{name}"'
+    return f'if that is meant, declare PROFILE = "{name}" or give --profile {name}'

@@ -9,6 +9,8 @@ from conformance.model.plan import ModelPlan
 from conformance.model.port import Port
 from conformance.networks.graph import place_of, sources_of
 
+_MOST_WITH_LINES = 8
+
 
 def dialect_line(network: Network) -> str:
     return f"dialect {network.dialect} ({network.dialect_reason})"
@@ -37,6 +39,8 @@ def opening_lines(network: Network, port: Port, rows: Sequence[Row]) -> Iterator
     ):
         if layers:
             listed = ", ".join(f"{layer.index} (line {layer.line})" for layer in layers)
+            if len(layers) > _MOST_WITH_LINES:
+                listed = _spans({layer.index for layer in layers})
             yield f"{port.name}: also wrong, {how}: {listed}"
 
 

@@ -19,7 +19,7 @@ from conformance.gate.run import conclude
 from conformance.generate.suite import load_cases
 from conformance.plugin.items import BackendCases, CaseItem
 from conformance.plugin.verdicts import Verdicts, attach
-from conformance.report import clear_reports, write_reports
+from conformance.report.folder import clear_reports, write_reports
 
 _CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 

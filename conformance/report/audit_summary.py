@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from conformance.audit.weights import Audit, Row
 from conformance.report.text import counted, printable
 
+MAX_ROWS_SHOWN = 40
 MAX_FAILURES_SHOWN = 20
 COUNTS = {
     "count": "values",
@@ -17,14 +18,23 @@ COUNTS = {
 
 
 def audit_text(audit: Audit) -> str:
-    table = [["layer", "tensor", *COUNTS.values(), "largest", "worst error"], *map(_cells, audit.rows)]
+    shown, omitted = _worst_rows(audit)
+    table = [["layer", "tensor", *COUNTS.values(), "largest", "worst error"], *map(_cells, shown)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     aligners = [str.ljust] * 2 + [str.rjust] * (len(widths) - 2)
     lines = [
         "  ".join(align(cell, width) for align, cell, width in zip(aligners, cells, widths, strict=True))
         for cells in table
     ]
+    lines += [f"and {omitted:,} that lose less; --json and --out have all"] if omitted else []
     return "\n".join([*lines, "", *map(printable, [*notes(audit), *failure_lines(audit), headline(audit)])])
+
+
+def _worst_rows(audit: Audit) -> tuple[list[Row], int]:
+    """In the file's order, and how many are left out."""
+    losses = [(row.fails, row.measures.max_relative_error) for row in audit.rows]
+    worst = sorted(range(len(losses)), key=losses.__getitem__, reverse=True)[:MAX_ROWS_SHOWN]
+    return [audit.rows[index] for index in sorted(worst)], len(losses) - len(worst)
 
 
 def headline(audit: Audit) -> str:

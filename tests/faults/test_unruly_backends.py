@@ -9,7 +9,7 @@ from conformance.backends.workers import WorkerSettings
 from conformance.errors import InputError
 from conformance.gate.plan import Plan
 from conformance.gate.run import run_gate
-from conformance.report import write_reports
+from conformance.report.folder import write_reports
 
 ONE_CASE = "upsample/ and 1x2x1x5 and scale:1.0 and stride:4"
 # What a case does with its right answer `y`, and the start of what its row then says. Nothing means a pass.

@@ -253,3 +253,12 @@ def test_darknet_weights_need_their_cfg(cli, tmp_path):
     done = cli("weights", "net.weights")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert "--cfg" in done.stderr
+
+
+def test_the_terminal_shows_the_tensors_that_lose_most(tmp_path):
+    tensors = {f"exact{index}": np.ones(2, np.float32) for index in range(100)}
+    np.savez(tmp_path / "many.npz", **tensors, flushed=np.float32([1e-9]), huge=np.float32([1e9]))
+    table, _ = audit_text(audit_weights(tmp_path / "many.npz")).split("\n\n")
+    *_, flushed, huge, rest = table.splitlines()
+    assert (flushed.split()[0], huge.split()[0]) == ("flushed", "huge")
+    assert rest.startswith("and 62 that lose less")

@@ -16,7 +16,7 @@ from conformance.gate.plan import Plan
 from conformance.generate.case import Case
 from conformance.generate.suite import read_suite
 from conformance.goldens.store import GoldenError, read_recording
-from conformance.report import write_reports
+from conformance.report.folder import write_reports
 
 SAMPLES = Path(__file__).with_name("format_1")
 CASE = "upsample/stride:2+scale:0.5/1x1x1x1"

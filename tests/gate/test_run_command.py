@@ -4,7 +4,7 @@ import shlex
 import pandas as pd
 import pytest
 
-from conformance.report import REPORT_FILES
+from conformance.report.folder import REPORT_FILES
 
 SELECTION = "upsample/ and 1x2x1x5"
 IGNORES_SCALE = """

@@ -7,7 +7,7 @@ from ports import network_port
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.errors import InputError
-from conformance.report import REPORT_FILES
+from conformance.report.folder import REPORT_FILES
 
 PORT = Path(network_port.__file__).read_text()
 

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from report.made_results import HOSTILE, failure, row
 
 from conformance.compare.results import COLUMNS, Participant, Results
-from conformance.report import REPORT_FILES, clear_reports, results_json, write_csv, write_reports
+from conformance.report.folder import REPORT_FILES, clear_reports, write_reports
+from conformance.report.json_report import results_json
 from conformance.report.junit import junit_xml
+from conformance.report.spreadsheet import write_csv
 from conformance.report.tolerances import tolerance_table
 
 EVERY_STATUS = [

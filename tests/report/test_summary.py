@@ -5,8 +5,9 @@ import pytest
 from report.made_results import HOSTILE, failure, row
 
 from conformance.compare.results import Element, Results
-from conformance.report import print_summary, progress, write_reports
-from conformance.report.summary import MAX_FAILURES
+from conformance.report.folder import write_reports
+from conformance.report.progress import progress
+from conformance.report.summary import MAX_FAILURES, print_summary
 from conformance.report.text import got_and_expected
 
 
