@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -46,9 +47,10 @@ STOPS = {
 
 def processes_in(folder):
     found = []
-    for link in Path("/proc").glob("[0-9]*/cwd"):
-        if os.path.realpath(link) == str(folder):
-            found.append(int(link.parent.name))
+    for link in (process / "cwd" for process in Path("/proc").glob("[0-9]*")):
+        with suppress(OSError):  # it has just ended, or is another user's
+            if link.readlink() == folder:
+                found.append(int(link.parent.name))
     return found
 
 
@@ -80,6 +82,8 @@ def start(tmp_path, scratch):
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
+            # A job in the background inherits that Ctrl-C is ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     yield started

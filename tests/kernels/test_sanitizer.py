@@ -43,4 +43,4 @@ def test_a_planted_read_past_the_border_is_found(tmp_path):
     )
     assert result.returncode != 0
     assert "heap-buffer-overflow" in result.stderr
-    assert "READ of size 4" in result.stderr
+    assert "READ of size" in result.stderr

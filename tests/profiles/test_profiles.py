@@ -81,7 +81,7 @@ def test_another_way_to_convolve_conforms_to_its_own_profile(name):
 def test_float32_finds_it_out_and_names_its_profile(name, case_id, status, advised):
     row = only_row(name, "float32", case_id)
     assert row.status == status
-    assert row.warning.endswith(f'PROFILE = "{advised}"')
+    assert row.warning.endswith(f'PROFILE = "{advised}" or give --profile {advised}')
 
 
 def test_sums_kept_in_float16_fail_where_float32_sums_are_declared():
