@@ -14,7 +14,7 @@ import msgspec
 from conformance.compare.results import REFERENCE, Row
 from conformance.documents import read_toml
 from conformance.errors import InputError
-from conformance.generate.selection import matcher, words_of
+from conformance.generate.selection import matching, words_of
 
 MAX_PATTERN_WORDS = 2_000  # in one file; each is tried on every case
 _WHOLE_ID = re.compile(r"[^\s()/]+/[^\s()/]+/[^\s()/]+")
@@ -85,7 +85,7 @@ def _chosen(item: str, case_ids: Collection[str], all_ids: str) -> frozenset[str
     # A written baseline may list thousands of cases that this run lacks; one search rules each out.
     if _WHOLE_ID.fullmatch(item) and item.lower() not in all_ids:
         return frozenset()
-    return frozenset(filter(matcher(item), case_ids))
+    return frozenset(matching(item, case_ids))
 
 
 def subject_of(row: Row) -> str:

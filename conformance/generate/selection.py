@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 from conformance.errors import InputError
 from conformance.generate.case import Case
@@ -16,8 +17,8 @@ def select(cases: Sequence[Case], expression: str | None) -> list[Case]:
         return list(cases)
     if named := [case for case in cases if case.id == expression]:
         return named
-    matches = matcher(expression)
-    chosen = [case for case in cases if matches(case.id)]
+    matches = matching(expression, (case.id for case in cases))
+    chosen = [case for case in cases if case.id in matches]
     if not chosen:
         raise InputError(f"-k {expression!r} matches no case")
     return chosen
@@ -27,7 +28,7 @@ def words_of(expression: str) -> list[str]:
     return re.findall(r"[()]|[^\s()]+", expression)
 
 
-def matcher(expression: str) -> Callable[[str], bool]:
+def matching(expression: str, ids: Iterable[str]) -> set[str]:
     words = words_of(expression)
     if len(words) > MAX_WORDS:
         raise InputError(f"-k is past the limit of {MAX_WORDS} words")
@@ -35,21 +36,20 @@ def matcher(expression: str) -> Callable[[str], bool]:
     source = " ".join(word if word in _OPERATORS else f"w{index}" for index, word in enumerate(words))
     malformed = InputError(f"-k {expression!r}: join parts of case ids with and, or, not and parentheses")
 
-    def build(node: ast.expr) -> Callable[[str], bool]:
+    def chosen(node: ast.expr, among: set[str]) -> set[str]:
         match node:
             case ast.Name(id=name):
                 part = words[int(name[1:])].lower()
-                return lambda case_id: part in case_id.lower()
+                return {one for one in among if part in one.lower()}
             case ast.UnaryOp(operand=operand):
-                inner = build(operand)
-                return lambda case_id: not inner(case_id)
-            case ast.BoolOp(op=operator, values=operands):
-                combine = all if isinstance(operator, ast.And) else any
-                parts = [build(operand) for operand in operands]
-                return lambda case_id: combine(part(case_id) for part in parts)
+                return among - chosen(operand, among)
+            case ast.BoolOp(op=ast.And(), values=operands):
+                return reduce(lambda left, operand: chosen(operand, left), operands, among)
+            case ast.BoolOp(values=operands):
+                return set().union(*(chosen(operand, among) for operand in operands))
         raise malformed
 
     try:
-        return build(ast.parse(source, mode="eval").body)
+        return chosen(ast.parse(source, mode="eval").body, set(ids))
     except SyntaxError as error:
         raise malformed from error

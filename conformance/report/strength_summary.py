@@ -28,7 +28,7 @@ def strength_json(score: Score) -> str:
             "caught": score.failing(judge, score.mistakes),
             **({"false_alarms": score.failing(judge, score.alternatives)} if judge in _JUDGES else {}),
         }
-        for judge in (*_JUDGES, *PROFILES)
+        for judge in ([GATE] if score.gate_only else [*_JUDGES, *PROFILES])
     }
     seeds = [
         {"seed": seed, "missed": score.missed(seed), "false_alarms": score.false_alarms(seed)}
@@ -40,8 +40,7 @@ def strength_json(score: Score) -> str:
         "mistakes": score.mistakes,
         "alternatives": score.alternatives,
         "judges": judges,
-        "named": score.named,
-        "misnamed": score.misnamed,
+        **({} if score.gate_only else {"named": score.named, "misnamed": score.misnamed}),
         "seeds": seeds,
         "trials": [asdict(trial) | {"causes": sorted(set(trial.causes) - {""})} for trial in score.trials],
     }
@@ -58,7 +57,8 @@ def _tables(score: Score) -> Iterator[str]:
     mistakes, alternatives = len(score.mistakes), len(score.alternatives)
     yield f"| cases | tolerance | mistakes caught, of {mistakes} | false alarms, of {alternatives} |"
     yield "|---|---|---|---|"
-    for judge, (cases, tolerance) in _JUDGES.items():
+    for judge in [GATE] if score.gate_only else _JUDGES:
+        cases, tolerance = _JUDGES[judge]
         caught, alarms = (len(score.failing(judge, names)) for names in (score.mistakes, score.alternatives))
         yield f"| {cases} | {tolerance} | {caught} | {alarms} |"
     if score.by_seed:
@@ -67,6 +67,8 @@ def _tables(score: Score) -> Iterator[str]:
         worst = f"the suites, worst of {counted(len(score.by_seed), 'fresh seed')}"
         yield f"| {worst} | derived | {caught} | {alarms} |"
     yield ""
+    if score.gate_only:
+        return
     yield f"| profile | {' | '.join(PROFILES)} |"
     yield "|---" * (len(PROFILES) + 1) + "|"
     caught_under = (str(len(score.failing(profile, score.mistakes))) for profile in PROFILES)
@@ -86,5 +88,5 @@ def _shortfalls(score: Score) -> Iterator[str]:
             if trial.name in score.alternatives and GATE in trial.failed:
                 yield f"false alarm{where}: {trial.name}, in {trial.failed[GATE]}"
     yield from (f"wrong cause: {name}" for name in score.misnamed)
-    if unnamed := sorted({*score.mistakes} - {*score.named}):
+    if not score.gate_only and (unnamed := sorted({*score.mistakes} - {*score.named})):
         yield f"not named: {', '.join(unnamed)}"

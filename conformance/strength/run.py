@@ -9,7 +9,7 @@ from pathlib import Path
 from conformance.backends.workers import WorkerLost, WorkerSettings, workers
 from conformance.errors import InputError
 from conformance.generate.case import Case
-from conformance.generate.selection import matcher
+from conformance.generate.selection import matching
 from conformance.generate.suite import load_cases, read_suite
 from conformance.mistakes import CATALOGUE
 from conformance.stages import Progress, no_progress
@@ -26,6 +26,7 @@ class Score:
     alternatives: Sequence[str]
     trials: Sequence[Trial]  # on the committed cases
     by_seed: dict[int, list[Trial]]
+    gate_only: bool = False  # no other judge was asked, and no cause looked for
 
     def failing(self, judge: str, names: Sequence[str], seed: int | None = None) -> list[str]:
         trials = self.trials if seed is None else self.by_seed[seed]
@@ -61,7 +62,8 @@ class Score:
     @property
     def holds(self) -> bool:
         is_exact = not any(self.missed(seed) or self.false_alarms(seed) for seed in (None, *self.by_seed))
-        return is_exact and not self.misnamed and len(self.named) >= NAMED_SHARE * len(self.mistakes)
+        is_diagnosed = not self.misnamed and len(self.named) >= NAMED_SHARE * len(self.mistakes)
+        return is_exact and (self.gate_only or is_diagnosed)
 
 
 def measure_strength(
@@ -69,10 +71,12 @@ def measure_strength(
     seeds: Sequence[int],
     settings: WorkerSettings,
     progress: Progress = no_progress,
+    gate_only: bool = False,
 ) -> Score:
     ops_of = {name: one.ops for name, one in CATALOGUE.items()}
     ops_of |= {name: tuple(one.functions) for name, one in ALTERNATIVES.items()}
-    chosen = list(filter(matcher(selection), ops_of)) if selection else list(ops_of)
+    wanted = matching(selection, ops_of) if selection else ops_of
+    chosen = [name for name in ops_of if name in wanted]
     if not chosen:
         raise InputError(f"-k {selection!r} matches no mistake and no alternative; --list names them")
     names_for: defaultdict[str, list[str]] = defaultdict(list)
@@ -85,7 +89,7 @@ def measure_strength(
         futures: list[tuple[int | None, Future[list[Trial]]]] = []
         for seed in trials:
             for op, cases in _by_op(load_cases(seed=seed), names_for):
-                if seed is None:
+                if seed is None and not gate_only:
                     futures += [
                         (seed, pool.submit(try_all, cases, usual[op], names, timeout=None))
                         for names in _batches(names_for[op])
@@ -103,6 +107,7 @@ def measure_strength(
         [name for name in chosen if name in ALTERNATIVES],
         trials[None],
         {seed: trials[seed] for seed in seeds},
+        gate_only,
     )
 
 

@@ -1,4 +1,4 @@
-"""The score is honest: it can fail, and it covers what the manual says. `tox -e strength` runs all of it."""
+"""The score is honest: it can fail, and it covers what the manual says. `tox -e strength` runs it."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ from conformance.mistakes import CATALOGUE, Mistake
 from conformance.ops import OPS
 from conformance.strength.alternatives import ALTERNATIVES, Alternative
 from conformance.strength.run import Score
-from conformance.strength.trials import GATE, USUAL, Trial, try_all
+from conformance.strength.trials import GATE, USUAL, Trial, try_all, try_the_gate
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,6 +44,7 @@ def test_a_mistake_that_no_case_shows_is_a_miss(cases, monkeypatch):
     score = score_of(cases, mistakes=["unseen"])
     assert score.missed() == ["unseen"]
     assert not score.holds
+    assert not Score(["unseen"], [], try_the_gate(cases, ["unseen"]), {}, gate_only=True).holds
 
 
 def test_an_alternative_that_fails_is_a_false_alarm(cases, monkeypatch):
@@ -70,4 +71,6 @@ def test_the_command_scores_a_selection(cli):
     assert score["judges"]["gate"] == {"caught": ["pool-zero-pad"], "false_alarms": []}
     assert score["named"] == ["pool-zero-pad"]
     assert score["seeds"] == [{"seed": 7, "missed": [], "false_alarms": []}]
+    quick = cli("strength", "-k", "pool-zero-pad", "--gate-only", "-j", 1)
+    assert quick.stdout.splitlines()[2:] == ["| the suites | derived | 1 | 0 |", "", "Holds."]
     assert cli("strength", "-k", "nothing-of-the-kind").returncode == 2
