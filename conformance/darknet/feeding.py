@@ -29,12 +29,15 @@ class Feed:
 
 # No section can name the network's input, so layer 0 copies it.
 _COPY = Feeder("upsample", {"stride": 1})
+# These pass the input on as it is, but one of them reads more than one row and column.
+DETOUR = (_COPY, Feeder("upsample", {"stride": 2}), _COPY, Feeder("route", {"layers": 0}))
 
 
-def feed(tensors: Sequence[Array]) -> Feed:
-    """The first tensor comes out of the last layer."""
+def feed(tensors: Sequence[Array], opening: Sequence[Feeder] = ()) -> Feed:
+    """The first tensor comes out of the last layer. An `opening` starts and ends with a copy of the input."""
+    layers = list(opening or [_COPY])
     if len(tensors) == 1:
-        return Feed(tensors[0], [_COPY], (0,))
+        return Feed(tensors[0], layers, (0,))
     if any(tensor.ndim != 4 for tensor in tensors):
         raise NotImplementedError("a shapeless tensor cannot be stacked with others into one input")
     if not all(np.isfinite(tensor).all() for tensor in tensors):
@@ -42,7 +45,7 @@ def feed(tensors: Sequence[Array]) -> Feed:
     plane = np.max([tensor.shape[2:] for tensor in tensors], axis=0).tolist()
     channels = sum(tensor.shape[1] for tensor in tensors)
     x = np.zeros((len(tensors[0]), channels, *plane), np.float32)
-    layers, start = [_COPY], 0
+    start = 0
     outlets: tuple[int, ...] = ()
     for tensor in reversed(tensors):
         depth = tensor.shape[1]

@@ -19,8 +19,6 @@ from conformance.ops import Call
 BACKWARD = "_backward"
 # Options of a call that a cfg has no key for.
 _NOT_IN_CFG = {"dialect", "train"}
-# Sections that do not count as reading an image, whatever their input.
-_ON_VECTORS = {"connected", "rnn", "gru", "lstm"}
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,6 @@ def stage(call: Call, *, plane: tuple[int, int] | None = None, lead_in: str = ""
     if x.ndim == 4:
         height, width = plane or x.shape[2:]
         net = {"batch": len(x), "channels": x.shape[1], "height": height, "width": width}
-        if section in _ON_VECTORS and FORKS[call.dialect].needs_an_image_layer:
-            lead_in = lead_in or section_text("upsample", {"stride": 1})
     options = {name: call.given[name] for name in call.op.options if name in call.given.keys() - _NOT_IN_CFG}
     if "time_steps" in options:
         net |= {"batch": len(x) // options["time_steps"], "time_steps": options.pop("time_steps")}

@@ -1,7 +1,9 @@
 """Mistakes that darknet's backward passes share."""
 
+import numpy as np
+
 from conformance.bounds import Bounded
-from conformance.bounds.pieces import concatenate
+from conformance.bounds.pieces import concatenate, where
 from conformance.mistakes.entries import Result, Right, mistake
 from conformance.mistakes.planes import each
 from conformance.ops import Call
@@ -10,6 +12,8 @@ _WEIGHTED = tuple(f"{name}_backward" for name in ("convolutional", "deconvolutio
 _ADDING = tuple(
     f"{name}_backward" for name in ("avgpool", "maxpool", "upsample", "route", "shortcut", "cost")
 )
+_OVERWRITING = ("activation_backward", "reorg_backward")
+_GIVEN_A_DELTA = tuple(name for name in (*_WEIGHTED, *_ADDING, *_OVERWRITING) if name != "cost_backward")
 
 
 @mistake(*_WEIGHTED, *_ADDING)
@@ -22,13 +26,33 @@ def gradient_overwrites(right: Right, call: Call) -> Result:
     return right(**dict.fromkeys(earlier)) if earlier else None
 
 
-@mistake("activation_backward", "reorg_backward")
+@mistake(*_OVERWRITING)
 def gradient_adds(right: Right, previous_delta: Bounded | None) -> Result:
     """Adds to the previous layer's delta, as most layers do.
 
     Overwrite it, as darknet does in this layer.
     """
     return None if previous_delta is None else each(right(), lambda delta: previous_delta + delta)
+
+
+@mistake(*_GIVEN_A_DELTA)
+def gradient_clipped(right: Right, delta: Bounded) -> Result:
+    """Clips the incoming delta to ±100.
+
+    Pass it on whole: darknet's CPU path does not clip.
+    """
+    beyond = np.abs(delta.value) > 100
+    return right(delta=where(~beyond, delta, 100 * np.sign(delta.value))) if beyond.any() else None
+
+
+@mistake(*_GIVEN_A_DELTA)
+def gradient_drops_small(right: Right, delta: Bounded) -> Result:
+    """Takes deltas below 1e-8 for zero, to save work.
+
+    Skip exact zeros only.
+    """
+    small = (np.abs(delta.value) < 1e-8) & (delta.value != 0)
+    return right(delta=where(~small, delta, 0.0)) if small.any() else None
 
 
 @mistake(*_WEIGHTED)

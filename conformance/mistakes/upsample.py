@@ -1,7 +1,11 @@
 """Mistakes in darknet's upsample layer."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
+from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.mistakes.entries import Result, Right, mistake
 from conformance.mistakes.planes import bilinear, pixel_centres, pixel_corners
@@ -42,15 +46,16 @@ def up_float_index(x: Bounded, stride: int, scale: float) -> Result:
 
     Divide i by the stride in integers.
     """
-    if stride < 2:
-        return None
-    rows, columns = (
-        (np.arange(length * stride, dtype=np.float32) * np.float32(1 / stride)).astype(np.intp)
-        for length in x.shape[2:]
-    )
-    if all(np.array_equal(index, np.arange(index.size) // stride) for index in (rows, columns)):
-        return None
-    return x[:, :, rows[:, None], columns] * scale
+    return _reading(x, stride, scale, lambda i: i.astype(np.float32) * np.float32(1 / stride))
+
+
+@mistake("upsample")
+def up_fixed_point_index(x: Bounded, stride: int, scale: float) -> Result:
+    """Reads pixel (i * ceil(65536 / stride)) >> 16, which runs one ahead in a long row.
+
+    Divide i by the stride in integers.
+    """
+    return _reading(x, stride, scale, lambda i: i * math.ceil(65536 / stride) >> 16)
 
 
 @mistake("upsample")
@@ -111,3 +116,14 @@ def up_gradient_picks(right: Right, delta: Bounded, stride: int) -> Result:
 
 def _whole_blocks(x: Bounded, side: int) -> Bounded:
     return x[:, :, : x.shape[2] // side * side, : x.shape[3] // side * side]
+
+
+def _reading(x: Bounded, stride: int, scale: float, source_of: Callable[[Array], Array]) -> Result:
+    if stride < 2:
+        return None
+    rows, columns = (
+        source_of(np.arange(length * stride)).astype(np.intp).clip(max=length - 1) for length in x.shape[2:]
+    )
+    if all(np.array_equal(index, np.arange(index.size) // stride) for index in (rows, columns)):
+        return None
+    return x[:, :, rows[:, None], columns] * scale

@@ -7,7 +7,7 @@ from typing import Any
 from conformance.bounds import Bounded
 from conformance.errors import InputError
 from conformance.ops.call import Call
-from conformance.ops.draw import Draw, companion
+from conformance.ops.draw import Draw, Pattern, companion
 from conformance.ops.spec import OPS
 
 
@@ -15,7 +15,9 @@ def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
     """Draw the forward op's tensors and a `delta`; under the setting `onto`, a `previous_delta` too."""
     op = OPS[forward.__name__]
 
-    def draw_with_delta(draw: Draw, *, onto: bool, **settings: Any) -> Mapping[str, Any]:
+    def draw_with_delta(
+        draw: Draw, *, gradients: Pattern | None, onto: bool, **settings: Any
+    ) -> Mapping[str, Any]:
         backward = OPS[f"{op.name}_backward"]
         for name in sorted(op.options.keys() - backward.options.keys() - {"dialect"}):
             if settings[name] is not op.options[name].default:
@@ -25,7 +27,7 @@ def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
         # An option that only the forward op has is left out, so that a derived default resolves.
         given = {name: value for name, value in given.items() if value is not op.parameters[name].default}
         output, *_ = Call(op.name, op.positional(tensors), given, settings["dialect"]).expect().values()
-        pattern = companion(settings.get("values", "normal"))
+        pattern = gradients or companion(settings.get("values", "normal"))
         tensors["delta"] = draw.values(pattern, output.value.shape)
         if onto:
             tensors["previous_delta"] = draw.values(pattern, op.positional(tensors)[0].shape)
@@ -34,6 +36,7 @@ def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
     keyword = inspect.Parameter.KEYWORD_ONLY
     keywords = op.options | op.draw_keywords
     keywords["dialect"] = inspect.Parameter("dialect", keyword)
+    keywords["gradients"] = inspect.Parameter("gradients", keyword, default=None, annotation=Pattern | None)
     keywords["onto"] = inspect.Parameter("onto", keyword, default=False, annotation=bool)
     first = inspect.Parameter("draw", inspect.Parameter.POSITIONAL_ONLY)
     draw_with_delta.__signature__ = inspect.Signature([first, *keywords.values()])  # type: ignore[attr-defined]

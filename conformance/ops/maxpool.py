@@ -50,6 +50,7 @@ def _draw_backward(
     *,
     shape: Nchw,
     values: Pattern = "normal",
+    gradients: Pattern | None = None,
     onto: bool = False,
     stride: int,
     size: int,
@@ -57,8 +58,9 @@ def _draw_backward(
 ) -> dict[str, Array]:
     windows = Windows(shape[2:], size, (stride, stride), padding)
     windows.check(shape[0] * shape[1])
-    x, delta = draw.values(values, shape), draw.values(companion(values), shape[:2] + windows.counts)
-    earlier = {"previous_delta": draw.values(companion(values), shape)} if onto else {}
+    gradients = gradients or companion(values)
+    x, delta = draw.values(values, shape), draw.values(gradients, shape[:2] + windows.counts)
+    earlier = {"previous_delta": draw.values(gradients, shape)} if onto else {}
     return {"x": x, "delta": delta, **earlier}
 
 

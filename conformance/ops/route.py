@@ -34,12 +34,13 @@ def _draw_backward(
     depths: Depths = (),
     plane: Plane | None = None,
     values: Pattern = "normal",
+    gradients: Pattern | None = None,
     onto: bool = False,
 ) -> dict[str, Array | list[Array]]:
     sources = draw_sources(draw, values, shape, depths, plane)
     size = sum(source[0].size for source in sources)
     flat = {
-        name: draw.values(companion(values), [shape[0], size])
+        name: draw.values(gradients or companion(values), [shape[0], size])
         for name in (("delta", "previous_delta") if onto else ("delta",))
     }
     joined = _joined_shape([source.shape for source in sources])

@@ -49,6 +49,7 @@ def _draw_backward(
     depth: Size | None = None,
     plane: Plane | None = None,
     values: Pattern = "normal",
+    gradients: Pattern | None = None,
     onto: bool = False,
 ) -> dict[str, Array]:
     forward = _draw(draw, shape=shape, depths=(depth or shape[1],), plane=plane, values=values)
@@ -56,7 +57,7 @@ def _draw_backward(
     deltas: dict[str, tuple[int, ...]] = {"delta": shape}
     if onto:
         deltas |= {"previous_delta": shape, "previous_source_delta": source.shape}
-    drawn = {name: draw.values(companion(values), dims) for name, dims in deltas.items()}
+    drawn = {name: draw.values(gradients or companion(values), dims) for name, dims in deltas.items()}
     return {"x": forward["x"], "source": source, **drawn}
 
 

@@ -3,15 +3,27 @@
 import numpy as np
 import pytest
 
+from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.backends.darknet.overruns import decline_overrun
+from conformance.backends.networks import stageable_ops
+from conformance.darknet import parse_network
+from conformance.darknet.forks import ALEXEYAB
+from conformance.darknet.hazards import loading_crash
+from conformance.darknet.staging import stage
 from conformance.errors import InputError
 from conformance.generate.case import Case
+from conformance.generate.suite import load_cases
 from conformance.ops import Call
 
 
 def blurred(shape, size):
     settings = {"stride": 2, "antialiasing": 1, "dialect": "alexeyab", "shape": shape, "size": size}
     return Case("convolutional", settings).call()
+
+
+def binary_crnn(hidden):
+    settings = {"xnor": True, "dialect": "alexeyab", "shape": (1, 2, 2, 3), "size": 1, "hidden": hidden}
+    return Case("crnn", settings).call()
 
 
 def pooled_back(*row):
@@ -34,6 +46,7 @@ def test_a_nan_leaves_the_gradient_of_its_own_window_unspecified():
     ("overrunning", "safe"),
     [
         (blurred((1, 1, 6, 6), 1), blurred((1, 3, 6, 6), 1)),
+        (binary_crnn(2), binary_crnn(1)),
         (pooled_back(-np.inf, -np.inf, 2, 3), pooled_back(-np.inf, 1, 2, 3)),
     ],
 )
@@ -41,3 +54,20 @@ def test_darknet_is_spared_the_calls_that_corrupt_its_heap(overrunning, safe):
     decline_overrun(safe)
     with pytest.raises(NotImplementedError, match="out of bounds"):
         decline_overrun(overrunning)
+
+
+def test_the_fork_can_load_the_cfg_of_every_case_of_one_row_or_column():
+    layers = stageable_ops() - {"network"}
+    calls = [case.call() for case in load_cases() if case.dialect == "alexeyab" and case.op in layers]
+    thin = [call for call in calls if all(1 in x.shape[2:] for x in call.inputs[:1])]
+    assert len(thin) > 30
+    for call in thin:
+        assert not loading_crash(parse_network(stage(call).cfg, "alexeyab").layers, ALEXEYAB)
+
+
+@pytest.mark.skipif(not DEBIAN_LIBRARY.exists(), reason="Debian's darknet is not installed")
+def test_darknet_is_not_asked_for_the_delta_of_a_crop(gate, tmp_path):
+    case = '{ op = "route_backward", shape = [1, 1, 2, 2], depths = [[2]], plane = [2, 3] }'
+    (tmp_path / "suite.toml").write_text(f"format = 1\ncases = [{case}]")
+    with pytest.raises(InputError, match=r"every case was skipped.*\[crop\]"):
+        gate("darknet", suites=[tmp_path], selection="route_backward and 1x1x2x2 and plane:2x3")

@@ -61,12 +61,16 @@ def _build(library: Library, call: Call, lead_in: str) -> tuple[Struct, Array]:
 def _source_deltas(library: Library, network: Struct, x: Array, call: Call) -> Outputs:
     """The backward pass of a layer that reads several others, stopped before it goes through them."""
     layers, tensors = library.layers(network), call.tensors
-    outlets = feed_for(call, section_of(call)).outlets
+    fed = feed_for(call, section_of(call))
+    if any(fed.layers[index].section == "crop" for index in fed.outlets):
+        raise NotImplementedError(
+            "these sources take a [crop] to feed, and darknet gives that layer no delta"
+        )
     network["input"], network["train"] = x, True
     library.call("forward_network", network)
     deltas = [
         layers[index].floats("delta", source.shape)
-        for index, source in zip(outlets, call.inputs, strict=False)
+        for index, source in zip(fed.outlets, call.inputs, strict=False)
     ]
     earlier = [tensors.get("previous_delta"), tensors.get("previous_source_delta")]
     if call.name == "route_backward" and earlier[0] is not None:

@@ -31,8 +31,14 @@ def _blur_overruns(call: Call) -> bool:
     return bool(taps * call.expect()["output"].value[0, 0].size > room)
 
 
+def _xnor_overruns(call: Call) -> bool:
+    """The fork binarises as many weights for each filter as the whole layer has."""
+    filters = max(len(tensor) for name, tensor in call.tensors.items() if name.endswith("weights"))
+    return bool(call.keywords["xnor"] and call.dialect == "alexeyab" and filters > 1)
+
+
 def _convolution_overruns(call: Call) -> bool:
-    if call.keywords["xnor"] and call.dialect == "alexeyab" and len(call.inputs[1]) > 1:
+    if _xnor_overruns(call):
         return True
     if call.keywords["antialiasing"] and _blur_overruns(call):
         return True
@@ -60,6 +66,7 @@ _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
         "with a padded 1x1 window, dilation that padding does not match, the fork's xnor on 2+ filters, "
         "or a blur that outgrows the workspace",
     ),
+    "crnn": (_xnor_overruns, "with the fork's xnor on 2+ filters"),
     "maxpool_backward": (_has_no_winner, "when a window holds a NaN, or no number"),
     "local": (_is_undefined, "when pad does not match size"),
 }
