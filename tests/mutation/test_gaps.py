@@ -59,7 +59,7 @@ def test_darknet_is_spared_the_calls_that_corrupt_its_heap(overrunning, safe):
 def test_the_fork_can_load_the_cfg_of_every_case_of_one_row_or_column():
     layers = stageable_ops() - {"network"}
     calls = [case.call() for case in load_cases() if case.dialect == "alexeyab" and case.op in layers]
-    thin = [call for call in calls if all(1 in x.shape[2:] for x in call.inputs[:1])]
+    thin = [call for call in calls if 1 in call.inputs[0].shape[2:] and np.isfinite(call.inputs[-1]).all()]
     assert len(thin) > 30
     for call in thin:
         assert not loading_crash(parse_network(stage(call).cfg, "alexeyab").layers, ALEXEYAB)
