@@ -72,6 +72,7 @@ def convolutional(
     `binary` changes nothing, and `flipped` only how a .weights file stores `weights`.
     """
     strides = (stride_y, stride_x)
+    dilation = dilation if weights.shape[-1] > 1 else 1  # the fork's parser does this, but not for crnn
     patches = Patches.of(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
     sums = binary_sums(patches, x, weights, dialect) if xnor else patches.convolve(x, weights)
     y = Finish(activation, dialect, biases, scales, rolling_mean, rolling_variance).forward(sums, train)

@@ -41,7 +41,7 @@ class Patches:
         size = weights.shape[-1]
         # The fork decides by the stride across alone.
         reads_front = size == 1 and (strides[1] == 1 or not DIALECTS[dialect].pointwise_subsamples)
-        windows = Windows(x.shape[2:], size, strides, 2 * padding, dilation if size > 1 else 1)
+        windows = Windows(x.shape[2:], size, strides, 2 * padding, dilation)
         windows.check_fit()
         return cls(x.shape, windows, groups, reads_front)
 

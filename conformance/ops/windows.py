@@ -45,7 +45,6 @@ class Windows:
         self.check_fit()
         if math.prod(array.shape[:-2] + self._canvas) - array.size > 4 * MAX_ELEMENTS:
             raise InputError(f"the windows' padding is past the limit of {4 * MAX_ELEMENTS:,} elements")
-        self.check_fit()
         canvas = np.full(array.shape[:-2] + self._canvas, fill, np.result_type(array, fill))
         canvas[self._image] = array
         down, across = self.strides

@@ -21,9 +21,8 @@ def blurred(shape, size):
     return Case("convolutional", settings).call()
 
 
-def binary_crnn(hidden):
-    settings = {"xnor": True, "dialect": "alexeyab", "shape": (1, 2, 2, 3), "size": 1, "hidden": hidden}
-    return Case("crnn", settings).call()
+def crnn(**settings):
+    return Case("crnn", {"dialect": "alexeyab", "shape": (1, 2, 2, 3), "size": 1, **settings}).call()
 
 
 def pooled_back(*row):
@@ -46,7 +45,8 @@ def test_a_nan_leaves_the_gradient_of_its_own_window_unspecified():
     ("overrunning", "safe"),
     [
         (blurred((1, 1, 6, 6), 1), blurred((1, 3, 6, 6), 1)),
-        (binary_crnn(2), binary_crnn(1)),
+        (crnn(xnor=True, hidden=2), crnn(xnor=True, hidden=1)),
+        (crnn(stride=2, padding=1, dilation=2), crnn(stride=2, padding=1)),
         (pooled_back(-np.inf, -np.inf, 2, 3), pooled_back(-np.inf, 1, 2, 3)),
     ],
 )

@@ -47,6 +47,10 @@ def _convolution_overruns(call: Call) -> bool:
     return _is_undefined(Call(call.name, call.inputs, geometry, call.dialect))
 
 
+def _crnn_overruns(call: Call) -> bool:
+    return _xnor_overruns(call) or (call.keywords["dilation"] > 1 and _is_undefined(call))
+
+
 def _has_no_winner(call: Call) -> bool:
     """Such a window keeps the index −1, and its delta is added there."""
     window = {name: value for name, value in call.given.items() if name != "previous_delta"}
@@ -66,7 +70,7 @@ _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
         "with a padded 1x1 window, dilation that padding does not match, the fork's xnor on 2+ filters, "
         "or a blur that outgrows the workspace",
     ),
-    "crnn": (_xnor_overruns, "with the fork's xnor on 2+ filters"),
+    "crnn": (_crnn_overruns, "with dilation that padding does not match, or the fork's xnor on 2+ filters"),
     "maxpool_backward": (_has_no_winner, "when a window holds a NaN, or no number"),
     "local": (_is_undefined, "when pad does not match size"),
 }
