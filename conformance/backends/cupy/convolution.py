@@ -31,8 +31,7 @@ class Convolution:
         dialect: str,
         dilation: int = 1,
     ) -> "Convolution":
-        windows = Windows.over(x, weights.shape[-1], *strides, 2 * padding)
-        windows = windows._replace(dilation=dilation if windows.size > 1 else 1)
+        windows = Windows.over(x, weights.shape[-1], *strides, 2 * padding)._replace(dilation=dilation)
         batch, positions = x.shape[0], windows.rows * windows.columns
         takes_shortcut = windows.size == 1 and (windows.stride_x == 1 or dialect != "alexeyab")
         # With more outputs than inputs darknet reads past the buffer, which is not copied here.
@@ -89,6 +88,7 @@ def convolutional(
 ) -> DeviceArray:
     operands = binarized(x, weights) if xnor else (x, weights)
     strides = (1, 1) if antialiasing else (stride_y, stride_x)
+    dilation = dilation if weights.shape[-1] > 1 else 1
     sums = Convolution.of(*operands, strides, padding, groups, dialect, dilation).output()
     y = finish(sums, biases, dialect=dialect, **options)
     return blur(y, antialiasing, stride_y, stride_x)

@@ -31,6 +31,7 @@ def convolutional(
     if xnor:
         x, weights = binarized(x, weights)
     strides = (stride_y, stride_x)
+    dilation = dilation if weights.shape[-1] > 1 else 1
     sums = convolve(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
     y = finish(sums, biases, dialect=dialect, **options)
     return blur(y, antialiasing, strides)
@@ -74,7 +75,6 @@ def convolve(
     dilation: int = 1,
 ) -> Tensor:
     size = weights.shape[-1]
-    dilation = dilation if size > 1 else 1
     plane = [
         math.trunc((length + 2 * padding - size) / stride) + 1
         for length, stride in zip(x.shape[2:], strides, strict=True)

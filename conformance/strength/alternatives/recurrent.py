@@ -24,7 +24,7 @@ def rnn(style: Style, x: Array, *, activation: str, logistic: int, dialect: str,
 def crnn(style: Style, x: Array, *, stride: int, **options: Any) -> Array:
     def sublayer(name: str, source: Array) -> Array:
         return convolutional(
-            style, source, stride_x=stride, stride_y=stride, **options, **_own(name, options)
+            style, source, stride_x=stride, stride_y=stride, in_crnn=True, **options, **_own(name, options)
         )
 
     if options["dialect"] != "alexeyab":

@@ -38,12 +38,14 @@ def convolutional(
     groups: int,
     xnor: bool,
     antialiasing: int = 0,
+    in_crnn: bool = False,
     **options: Any,
 ) -> Array:
     if xnor:
         size = style.mean(np.abs(weights), (1, 2, 3), weights[0].size).reshape(-1, 1, 1, 1)
         x, weights = single(np.where(x > 0, 1, -1)), np.where(weights > 0, size, -size)
     strides = (stride_y, stride_x)
+    dilation = dilation if weights.shape[-1] > 1 or in_crnn else 1
     indices, _ = _patches(
         x, weights, (1, 1) if antialiasing else strides, padding, groups, options["dialect"], dilation
     )
@@ -180,7 +182,7 @@ def _patches(
     """Indices [group, channel, tap, row, column], and whether they are just the front of each group."""
     size = weights.shape[-1]
     counts = count_windows(x.shape[2:], size, strides, 2 * padding)
-    indices = table(x.shape, size, strides, padding, counts, dilation if size > 1 else 1)
+    indices = table(x.shape, size, strides, padding, counts, dilation)
     indices = indices.reshape(groups, -1, *indices.shape[1:])
     if size > 1 or (strides[1] > 1 and dialect == "alexeyab") or indices.size > x[0].size:
         return indices, False
