@@ -21,6 +21,7 @@ from conformance.errors import InputError
 
 Result = TypeVar("Result")
 LOAD_TIMEOUT = 180
+LAST_PRINTED = "; last printed: "
 _SPOILED_EXIT = 86
 _LAST_WORDS_BYTES = 4096
 _BROKEN = "a worker process died outside any case: it was killed, or the backend did not load again"
@@ -147,4 +148,4 @@ def _cause_of_death(exit_code: int, log: Path) -> str:
     cause = f"exited with code {0 if exit_code == EXITED_WITH_ZERO else exit_code}"
     if -exit_code in set(signal.Signals):
         cause = f"crashed with {signal.Signals(-exit_code).name} ({signal.strsignal(-exit_code)})"
-    return f"{cause}; last printed: {last_words}" if last_words else cause
+    return f"{cause}{LAST_PRINTED}{last_words}" if last_words else cause

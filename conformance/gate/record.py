@@ -10,7 +10,7 @@ import msgspec
 from conformance.arrays import Outputs
 from conformance.backends.base import BackendSpec
 from conformance.backends.execution import BackendInfo, Outcome, run_calls
-from conformance.backends.workers import WorkerSettings
+from conformance.backends.workers import LAST_PRINTED, WorkerSettings
 from conformance.bounds.profile import parse_profile
 from conformance.compare.measure import measure, mismatch
 from conformance.compare.verdict import agreement
@@ -112,7 +112,11 @@ def _recording(source: Source, backend: BackendInfo, op: str, results: dict[Case
         backend.profile.name,
         backend.remarks.get(op, ""),
     )
-    entries = {case.id: Entry(case.call().digest(), one.status, one.reason) for case, one in results.items()}
+    # What a dying program prints holds local paths, and differs from run to run.
+    entries = {
+        case.id: Entry(case.call().digest(), one.status, one.reason.partition(LAST_PRINTED)[0])
+        for case, one in results.items()
+    }
     outputs = {entries[case.id].digest: one.outputs for case, one in results.items() if one.outputs}
     return Recording(provenance, entries, outputs)
 
