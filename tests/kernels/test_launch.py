@@ -86,6 +86,21 @@ def test_racing_builds_leave_one_library(tmp_path):
     assert [path.name[-12:] for path in (tmp_path / "nn-conformance").iterdir()] == ["-upsample.so"]
 
 
+@pytest.mark.parametrize("blocked", [".", ".cache/nn-conformance"])
+def test_the_host_backend_runs_with_a_read_only_home(cli, tmp_path, blocked):
+    home, scratch = tmp_path / "home", tmp_path / "scratch"
+    (home / blocked).mkdir(parents=True)
+    (home / blocked).chmod(0o555)
+    if os.access(home / blocked, os.W_OK):  # root writes anywhere, but not below a file
+        (home / blocked).rmdir()
+        (home / blocked).touch()
+    scratch.mkdir()
+    environment = os.environ | {"HOME": str(home), "XDG_CACHE_HOME": "", "TMPDIR": str(scratch)}
+    result = cli("run", "-b", "cupy-host", "-k", "upsample/defaults", "-j", 1, env=environment)
+    assert result.returncode == 0, result.stdout
+    assert not [*home.rglob("*.so"), *scratch.rglob("*.so")]
+
+
 def test_the_host_backend_is_not_passed_off_as_a_gpu():
     assert load_backend(BackendSpec("cupy-host")).device.startswith("host execution")
 
