@@ -6,6 +6,8 @@ from conformance.backends.execution import attempt, loaded
 from conformance.bounds import FLOAT32
 from conformance.bounds.profile import parse_profile
 from conformance.compare.measure import wrong_elements
+from conformance.darknet import parse_network
+from conformance.darknet.weights import weights_bytes
 from conformance.generate.case import Case
 from conformance.generate.suite import load_cases
 from conformance.ops import Call
@@ -37,6 +39,40 @@ def test_opencv_gives_the_layer_that_it_fuses_with_a_dropout(tmp_path):
     outputs = outcome_of("opencv", "cv2", call).outputs
     assert np.array_equal(outputs["0"], outputs["1"])
     assert not wrong_elements(outputs["0"], call.expect(parse_profile("tf32"))["0"]).any()  # epsilon apart
+
+
+LEAKY = "[convolutional]\nfilters=2\nsize=1\nactivation=leaky\n"
+JOINED = LEAKY.join(
+    ["[net]\nchannels=1\nheight=2\nwidth=2\n", "", "[route]\nlayers=0\n", "[route]\nlayers=-1,1\n", ""]
+)
+
+
+def failing_layers(text):
+    pytest.importorskip("cv2")
+    network = parse_network(text)
+    random = np.random.default_rng(0)
+    arrays = [{name: random.normal(size=shape) for name, shape in one.parameters} for one in network.layers]
+    files = (np.frombuffer(content, np.uint8) for content in (text.encode(), weights_bytes(network, arrays)))
+    call = Call("network", (random.normal(size=(1, 1, 2, 2)).astype(np.float32), *files))
+    outputs = outcome_of("opencv", "cv2", call).outputs
+    expected = call.expect(FLOAT32.flushing(), outputs)
+    assert len(outputs) == len(network.layers)
+    return [name for name, output in outputs.items() if wrong_elements(output, expected[name]).any()]
+
+
+def test_opencv_gives_the_layers_that_it_writes_straight_into_a_route():
+    assert failing_layers(JOINED) == []
+
+
+def test_a_fault_of_opencvs_optimised_run_alone_is_not_hidden(monkeypatch):
+    opencv = pytest.importorskip("conformance.backends.opencv")
+    right = opencv.forward
+
+    def wrong_as_given(cfg, *arguments):
+        return [output + (cfg == JOINED) for output in right(cfg, *arguments)]
+
+    monkeypatch.setattr(opencv, "forward", wrong_as_given)
+    assert failing_layers(JOINED) == ["5"]
 
 
 def test_every_field_of_a_decoded_head_is_still_judged():

@@ -9,7 +9,7 @@ from conformance.arrays import Array
 from conformance.backends.base import Backend, BackendSpec, Unavailable
 from conformance.backends.networks import stageable_ops, through_files
 from conformance.backends.opencv.heads import HEADS, run_head
-from conformance.backends.opencv.nets import forward, last_names
+from conformance.backends.opencv.nets import exposing, forward
 from conformance.bounds import FLOAT32
 from conformance.darknet import Network, parse_network
 from conformance.dialects import DIALECTS, DialectName
@@ -46,9 +46,16 @@ def _run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> di
     indices = _comparable(network)
     if not indices:
         raise NotImplementedError("OpenCV exposes no layer of it as darknet has it")
-    names = last_names(network)
-    outputs = forward(text, weights.read_bytes(), x, [names[index] for index in indices])
-    return dict(zip(indices, outputs, strict=True))
+    stored = weights.read_bytes()
+
+    def outputs_of(layers: list[int]) -> dict[int, Array]:
+        exposed = text if layers == [len(network.layers) - 1] else exposing(text, layers)
+        return dict(zip(layers, forward(exposed, stored, x, len(layers)), strict=True))
+
+    # Exposing a layer turns off optimisations around it, so the results come from a run that keeps them.
+    read = {source for index in indices for source in network.layers[index].sources}
+    results = outputs_of([index for index in indices if index not in read])
+    return results if len(results) == len(indices) else outputs_of(indices) | results
 
 
 def _comparable(network: Network) -> list[int]:

@@ -7,31 +7,25 @@ import cv2
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.darknet import Network
 
 
-def forward(cfg: str, weights: bytes, x: Array, names: Sequence[str] = ()) -> list[Array]:
-    """The outputs of the named layers, or else of the last one."""
+def forward(cfg: str, weights: bytes, x: Array, count: int = 1) -> list[Array]:
+    """The outputs of OpenCV's last `count` layers."""
     with _refusals_skipped():
         net = cv2.dnn.readNetFromDarknet(_buffer(cfg.encode()), _buffer(weights))
         # Winograd is other arithmetic than float32 sums. Fusion stays on: the bounds allow for folding.
         net.enableWinograd(False)
         net.setInput(x)
-        return list(net.forward(list(names) or net.getLayerNames()[-1:]))
+        return list(net.forward(net.getLayerNames()[-count:]))
 
 
-def last_names(network: Network) -> list[str]:
-    """OpenCV makes several layers of one section. For each section, the name of the last of them."""
-    lines = network.text.split("\n")
-    ends = [layer.line - 1 for layer in network.layers[1:]] + [len(lines)]
-    with _refusals_skipped():
-        beginnings = (_buffer("\n".join(lines[:end]).encode()) for end in ends)
-        names = [cv2.dnn.readNetFromDarknet(cfg).getLayerNames()[-1] for cfg in beginnings]
-    # A dropout is fused into the batch norm before it, whose own output is then never written.
-    for layer in reversed(network.layers[1:]):
-        if layer.type == "dropout":
-            names[layer.index - 1] = names[layer.index]
-    return names
+def exposing(cfg: str, layers: Sequence[int]) -> str:
+    """The cfg with a route at its end for each of these layers.
+
+    Asking for a layer by name is not enough. If it has one reader, OpenCV may fuse it with that reader, or
+    have it write straight into a route's buffer, and then returns a buffer that nothing wrote.
+    """
+    return cfg + "".join(f"\n[route]\nlayers={index}\n" for index in layers)
 
 
 def _buffer(content: bytes) -> Array:

@@ -24,7 +24,8 @@ def opencv(spec: BackendSpec, failure: Failure) -> list[str]:
     is_head = failure.call.name in heads.HEADS
     staged = heads.staged_head(failure.call) if is_head else _staged(failure)
     network, layer = _parsed(staged, failure)
-    name = "" if layer == len(network.layers) - 1 else ascii(nets.last_names(network)[layer])
+    if layer < len(network.layers) - 1:
+        staged = replace(staged, cfg=nets.exposing(staged.cfg, [layer]))
     lines = [
         *_model_lines(staged, network),
         "net = cv2.dnn.readNetFromDarknet(np.frombuffer(cfg.encode(), 'u1'), np.frombuffer(weights, 'u1'))",
@@ -32,7 +33,7 @@ def opencv(spec: BackendSpec, failure: Failure) -> list[str]:
         "net.setInput(x)",
     ]
     if not is_head:
-        return [*lines, f"result = net.forward({name})"]
+        return [*lines, "result = net.forward()"]
     helpers = source_lines(heads.__name__, "fields_of", "undecoded")
     return [*helpers, *lines, "result = undecoded(fields_of(net.forward(), len(x), *x.shape[2:]))"]
 
