@@ -17,7 +17,9 @@ from conformance.ops.images import LETTERBOX_GREY, Letterbox
 
 MAX_PIXELS = 64_000_000
 MAX_IMAGE_BYTES = 256 << 20
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "PSD", "TGA")  # TGA has no signature
+_BITS_PER_SAMPLE, _SAMPLE_FORMAT, _SIGNED = 258, 339, 2  # two TIFF tags, and a value of the second
+_OTHERWISE = "give the network's input as a .npy"
 _MODES = {1: "L", 3: "RGB"}
 
 # Pillow logs some damage as well as raising, which would print a second line.
@@ -39,24 +41,44 @@ def image_input(path: Path, network: Network) -> Array:
 
 
 def _read(path: Path, mode: str) -> Array:
-    """uint8 [channels, height, width], upright, with any alpha dropped."""
+    """[channels, height, width], upright, with any alpha dropped: uint8, or float32 from 0 to 1."""
     too_large = InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels")
     # From memory, because reading a file reserves whatever length a damaged chunk claims.
     with io.BytesIO(read_limited(path, MAX_IMAGE_BYTES)) as file, warnings.catch_warnings(action="ignore"):
         try:
             opened = Image.open(file, formats=_FORMATS)
             if opened.width * opened.height <= MAX_PIXELS:
-                image = ImageOps.exif_transpose(opened) or opened
-                if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
-                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-                return np.atleast_3d(np.asarray(image.convert(mode))).transpose(2, 0, 1)
+                return np.atleast_3d(_pixels(opened, mode)).transpose(2, 0, 1)
+        except InputError as error:
+            raise InputError(f"{path}: {error}; {_OTHERWISE}") from error
         except Image.DecompressionBombError as error:
             raise too_large from error
         except UnidentifiedImageError as error:
-            raise InputError(f"{path}: not an image; the formats are {', '.join(_FORMATS)}") from error
-        except (OSError, SyntaxError, ValueError) as error:
+            formats = f"{', '.join(_FORMATS)}, with floats for grey only"
+            raise InputError(f"{path}: not an image in one of {formats}; {_OTHERWISE}") from error
+        except (OSError, OverflowError, SyntaxError, ValueError) as error:
             raise InputError(f"{path}: a damaged image: {error}") from error
     raise too_large
+
+
+def _pixels(opened: Image.Image, mode: str) -> Array:
+    tags = getattr(opened, "tag_v2", {})
+    bits = tags.get(_BITS_PER_SAMPLE, (16,))[0]
+    if _SIGNED in tags.get(_SAMPLE_FORMAT, ()) or (opened.mode == "I" and bits > 16):
+        raise InputError("its pixels are signed or 32-bit integers, which have no agreed white")
+    image = ImageOps.exif_transpose(opened) or opened
+    if not image.mode.startswith(("I", "F")):
+        return np.asarray((image.convert("RGB") if image.mode == "LAB" else image).convert(mode))
+    # Pillow's own conversion would clip these greys to the whole numbers from 0 to 255.
+    grey = np.asarray(image)
+    if image.mode == "F":
+        if not 0 <= grey.min() <= grey.max() <= 1:
+            raise InputError(f"its pixels are floats from {grey.min():g} to {grey.max():g}, not from 0 to 1")
+    elif 0 < grey.max() < 1 << (bits - 8):
+        raise InputError(f"the top 8 of its {bits} bits, which darknet keeps, are zero in every pixel")
+    else:
+        grey = (grey >> (bits - 8)).astype(np.uint8)
+    return np.broadcast_to(grey[..., None], (*grey.shape, len(mode)))
 
 
 def _resized(pixels: Array, height: int, width: int) -> Array:
@@ -69,11 +91,11 @@ def _resized(pixels: Array, height: int, width: int) -> Array:
     top, down = _taps(rows, height)
     left, across = _taps(columns, width)
     left[-1:], across[-1:] = columns - 1, 0
+    white = np.float32(255 if pixels.dtype == np.uint8 else 1)
 
     def narrowed(row: Array) -> Array:
         low, high = (
-            pixels[:, row[:, None], column] / np.float32(255)
-            for column in (left, np.minimum(left + 1, columns - 1))
+            pixels[:, row[:, None], column] / white for column in (left, np.minimum(left + 1, columns - 1))
         )
         return np.asarray((1 - across) * low + across * high)
 

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -59,6 +61,49 @@ def test_alpha_is_dropped_and_grey_repeated(tmp_path):
     np.testing.assert_array_equal(
         read_input(saved(tmp_path, grey[..., 0]), network(channels=1)), planes(grey)
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"rle": True}, {"orientation": 1}])
+def test_a_tga_is_read(tmp_path, options):
+    x = read_input(saved(tmp_path, format="TGA", **options), network())
+    np.testing.assert_array_equal(x, planes(PIXELS))
+
+
+def test_a_psd_is_read(tmp_path):
+    header = struct.pack(">4sH6xHIIHH14x", b"8BPS", 1, 3, 3, 7, 8, 3)
+    (tmp_path / "a.psd").write_bytes(header + PIXELS.transpose(2, 0, 1).tobytes())
+    np.testing.assert_array_equal(read_input(tmp_path / "a.psd", network()), planes(PIXELS))
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "PPM"])
+def test_floats_from_0_to_1_are_taken_as_they_are(tmp_path, kind):
+    grey = np.linspace(0, 1, 21, dtype=np.float32).reshape(3, 7)
+    x = read_input(saved(tmp_path, grey, format=kind), network())
+    np.testing.assert_array_equal(x, np.broadcast_to(grey, (1, 3, 3, 7)))
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (np.float32(200), "floats from 200 to 200"),
+        (np.float32(-0.5), "floats from -0.5"),
+        (np.float32("nan"), "floats from nan"),
+        (np.int32(200), "32-bit integers"),
+        (np.uint16(200), "zero in every pixel"),
+    ],
+)
+def test_pixels_without_a_known_white_are_refused(tmp_path, value, cause):
+    with pytest.raises(InputError, match=rf"image\.png: .*{cause}.*\.npy"):
+        read_input(saved(tmp_path, np.full((3, 7), value), format="TIFF"), network())
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "PA", "RGBA", "RGBX", "CMYK", "YCbCr", "LAB"])
+def test_white_is_white_in_every_mode(tmp_path, mode, channels):
+    white = Image.new("RGB", (7, 3), "white")
+    image = white.convert("P").convert(mode) if mode == "PA" else white.convert(mode)
+    image.save(tmp_path / "a.tiff", compression="tiff_lzw")
+    assert read_input(tmp_path / "a.tiff", network(channels=channels)).min() > 0.98
 
 
 def test_a_photo_is_turned_upright(tmp_path):
