@@ -8,6 +8,7 @@ import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Bounded
+from conformance.bounds.profile import SINGLE
 
 Mode = Literal["bilinear", "nearest", "bicubic"]
 Padding = Literal["zeros", "border", "reflection"]
@@ -84,8 +85,12 @@ class Coordinate:
         near = np.abs(self.axis.to_pixels(self.x.value)) < farthest
         if self.axis.padding == "reflection" and self.axis.scale:
             near &= self.x.magnitude <= FARTHEST_REFLECTED
-        numbers_every_pixel = self.axis.size <= 2**self.x.profile.storage.bits
-        return near & np.isfinite(self.x.radius) & numbers_every_pixel
+        return near & np.isfinite(self.x.radius)
+
+    @property
+    def numbers_every_pixel(self) -> bool:
+        """Otherwise the size itself is rounded, and the last pixels have no index."""
+        return bool(self.axis.size <= 2**self.x.profile.storage.bits)
 
     @cached_property
     def pixel(self) -> Floats:
@@ -99,7 +104,8 @@ class Coordinate:
         if axis.scale == 0:
             return np.zeros(self.x.shape)
         magnitude = (self.x.magnitude + self.x.radius + 1) * axis.scale + 0.5
-        error = self.x.radius * axis.scale + growth(_SCALING_ROUNDINGS) * magnitude
+        roundings = _SCALING_ROUNDINGS + (not self.numbers_every_pixel)
+        error = self.x.radius * axis.scale + growth(roundings) * magnitude
         if axis.padding == "reflection":
             error += growth(_MIRRORING_ROUNDINGS) * (magnitude + 2 * axis.size)
         return np.where(self.specified, error, 0.0)
@@ -127,8 +133,26 @@ class Coordinate:
 
     @property
     def unspecified(self) -> Mask:
-        """Too far out, not finite, or (in a narrow format) uncertain by half a pixel."""
-        return ~self.specified | (self.radius >= 0.5)
+        """Where the cell is not known: too far out, not finite, or uncertain by half a pixel."""
+        return ~self.specified | (self.radius >= 0.5) | (not self.numbers_every_pixel)
+
+    @property
+    def has_window(self) -> Mask:
+        """Where, in a 16-bit format, the taps at least have indices that the format holds."""
+        storage = self.x.profile.storage
+        is_numbered = self.numbers_every_pixel or self.window(_OUT_OF_REACH)[1] < 2**storage.bits
+        is_narrow = storage.bits < SINGLE.bits
+        return self.specified & is_numbered & (is_narrow and self.axis.size < storage.max / 4)
+
+    def window(self, reach: float) -> Floats:
+        """The first and last pixel within `reach` of where the sample may be. Zeros lie at −1 and `size`."""
+        axis, centre, radius = self.axis, self.position, self.radius + reach
+        if self.pads_taps and axis.padding != "zeros":
+            # Each tap is rounded as well. Padding brings no two points farther apart.
+            centre, radius = axis.padded(centre)[0], radius + self.x.profile.storage.unit * np.abs(centre)
+        frame = axis.padding == "zeros"
+        ends = np.stack([np.ceil(centre - radius), np.floor(centre + radius)])
+        return ends.clip(-frame, axis.size - 1 + frame)
 
     def _placed(self, pixel: Floats) -> Floats:
         if not self.pads_taps and self.axis.padding != "zeros":

@@ -22,13 +22,15 @@ def spread(per_axis: Iterable[Array]) -> list[Array]:
     ]
 
 
-def offsets(shape: tuple[int, ...], stencils: Sequence[Stencil]) -> Array:
-    """Each tap's place in the flat image, once every spatial axis has a zero appended."""
+def offsets(shape: tuple[int, ...], stencils: Sequence[Stencil]) -> tuple[Array, Mask | None]:
+    """Each tap's place in the flat image; and which taps lie outside it and read a zero, if any do."""
     batch, channels, *sizes = shape
-    place, plane = np.zeros((), np.intp), 1
+    place, outside = np.zeros((), np.intp), None
     for size, index in zip(sizes, spread(stencil.index for stencil in stencils), strict=True):
-        place, plane = place * (size + 1) + index, plane * (size + 1)
-    return place + plane * np.arange(batch * channels).reshape(batch, channels, 1)
+        if (beyond := index == size).any():
+            index, outside = index - beyond, beyond if outside is None else outside | beyond
+        place = place * size + index
+    return place + math.prod(sizes) * np.arange(batch * channels).reshape(batch, channels, 1), outside
 
 
 def contract(patch: Array, weights: Iterable[Array]) -> Floats:
@@ -44,10 +46,25 @@ def terms_of(stencils: Sequence[Stencil]) -> int:
 
 
 @dataclass(frozen=True, eq=False)
+class Image:
+    """What the blocks of points share, so that none of them passes over all the pixels."""
+
+    pixels: Bounded
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.pixels.value.ravel()
+
+    @cached_property
+    def radii(self) -> Floats | None:
+        return None if self.pixels.is_exact else self.pixels.radius.ravel()
+
+
+@dataclass(frozen=True, eq=False)
 class Patch:
     """The pixels around each point, shaped (taps, taps, …, batch, channels, points)."""
 
-    image: Bounded
+    image: Image
     stencils: Sequence[Stencil]
 
     def picked(self) -> OneOf:
@@ -55,7 +72,7 @@ class Patch:
         # Ties are rare, so the second tap is gathered only on an axis that has one.
         stencils = [one if one.read[1].any() else replace(one, index=one.index[:1]) for one in self.stencils]
         near = Patch(self.image, stencils)
-        pixels = replace(self.image, value=near._values, radius=near._radii, magnitude=near._sizes)
+        pixels = replace(self.image.pixels, value=near._values, radius=near._radii, magnitude=near._sizes)
         return OneOf(tuple(pixels[taps] for taps in np.ndindex(pixels.shape[:-3])))
 
     def interpolated(self) -> OneOf:
@@ -80,7 +97,7 @@ class Patch:
     def _finite_sum(self, stencils: Sequence[Stencil]) -> Bounded:
         value = contract(self._finite, (stencil.weight for stencil in stencils))
         magnitude = contract(self._sizes, (stencil.size for stencil in stencils))
-        terms, profile = terms_of(stencils), self.image.profile
+        terms, profile = terms_of(stencils), self.image.pixels.profile
         slackened = contract(self._sizes, (stencil.size + stencil.slack for stencil in stencils))
         rounding = slackened - magnitude + profile.storage.growth(terms - 1 + len(stencils)) * slackened
         total = Bounded(value, self._carried(stencils), magnitude, profile, terms=terms)
@@ -93,7 +110,7 @@ class Patch:
         for axis, stencil in enumerate(stencils):
             between = np.minimum(stencil.drift[1:], stencil.drift[:-1])
             carried += contract(self._steps[axis], [*reaches[:axis], between, *reaches[axis + 1 :]])
-        if self._uncertain:
+        if self.image.radii is not None:
             carried += contract(np.where(self._unknown, 0.0, self._radii), reaches)
         return carried
 
@@ -102,24 +119,21 @@ class Patch:
             return np.zeros(pixels.shape[-3:], bool)
         return contract(pixels * 1.0, (stencil.read for stencil in self.stencils)) > 0
 
-    def _gathered(self, image: Floats) -> Floats:
-        batch, channels, *sizes = image.shape
-        padded = np.zeros((batch, channels, *(size + 1 for size in sizes)))
-        padded[tuple(map(slice, image.shape))] = image
-        return padded.take(offsets(image.shape, self.stencils))
+    def _gathered(self, flat: Floats) -> Floats:
+        places, outside = offsets(self.image.pixels.shape, self.stencils)
+        pixels = flat.take(places)
+        if outside is not None:
+            np.copyto(pixels, 0.0, where=outside)
+        return pixels
 
     @cached_property
     def _values(self) -> Floats:
-        return self._gathered(self.image.value)
-
-    @cached_property
-    def _uncertain(self) -> bool:
-        return bool(self.image.radius.any())
+        return self._gathered(self.image.values)
 
     @cached_property
     def _radii(self) -> Floats:
-        if self._uncertain:
-            return self._gathered(self.image.radius)
+        if self.image.radii is not None:
+            return self._gathered(self.image.radii)
         return np.broadcast_to(0.0, self._values.shape)
 
     @cached_property

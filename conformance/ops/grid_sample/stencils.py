@@ -5,6 +5,7 @@ docs/grid-sample.md derives the constants.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,22 @@ _OUTER_CUBIC_SLACK = 68
 # The largest first and second derivatives of a cubic weight, and of any sum of the leading ones.
 _CUBIC_SLOPE = 1.35
 _CUBIC_CURVATURE = 4.5
+
+
+class Kernel(NamedTuple):
+    """What holds along one axis wherever in its cell a point lies."""
+
+    reach: float  # the farthest that a tap is from the point
+    overshoot: float  # the largest sum of the weights' magnitudes
+    weights: float  # the largest sum of what the arithmetic's roundings are charged to
+    slacks: tuple[int, ...]  # each weight's error, in roundings
+
+
+KERNELS: dict[Mode, Kernel] = {
+    "nearest": Kernel(0.5, 1.0, 1.0, ()),
+    "bilinear": Kernel(1.0, 1.0, 2.0, (_LINEAR_SLACK,) * 2),
+    "bicubic": Kernel(2.0, 1 - A / 2, 1 - A / 2, (_INNER_CUBIC_SLACK, _OUTER_CUBIC_SLACK) * 2),
+}
 
 
 @dataclass(frozen=True, eq=False)
