@@ -3,15 +3,15 @@
 import inspect
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Expected, Profile
-from conformance.bounds.profile import PROFILES, parse_profile
+from conformance.bounds.profile import FORMATS, PROFILES, parse_profile
 from conformance.compare.results import Row
-from conformance.compare.vacuity import is_mostly_vacuous
 from conformance.compare.verdict import Heading, verdicts
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.documents import converted
@@ -27,29 +27,62 @@ def assert_conforms(
     """Raise AssertionError unless `actual` is a right result of `op(*inputs, **params)`.
 
     Tensors are NumPy, torch or CuPy arrays; for an op with several outputs `actual` is a tuple or a dict.
-    `profile` names the arithmetic, by default that of the first input's type. Low precision within the
-    bound gives a `ConformanceWarning`, or under `strict` a failure; unspecified elements always warn.
+    `profile` names the arithmetic, by default that of the first input's type. It also raises if the check
+    is inconclusive. Low precision within the bound gives a `ConformanceWarning`, or under `strict` a failure.
     """
     __tracebackhide__ = True
     call = _call(op, inputs, params)
-    arithmetic = parse_profile(profile) if profile else _profile_of(call)
+    arithmetic = (parse_profile(profile) if profile else _profile_of(call)).without_overflow()
     try:
         named = call.named(actual)
     except TypeError as error:
         raise InputError(f"`actual` does not fit {op}: it {error}") from error
-    outputs = {name: _to_numpy(output) for name, output in named.items()}
-    rows = verdicts(Heading(op, op, "actual"), outputs, _expect(call, arithmetic, outputs)).values()
+    given = {name: _to_numpy(output) for name, output in named.items()}
+    expected = _expect(call, arithmetic, given)
+    outputs = dict(given)
+    for name in given.keys() & expected.keys():
+        outputs[name], expected[name] = _in_one_type(given[name], expected[name])
+    rows = verdicts(Heading(op, op, "actual"), outputs, expected).values()
     if failed := [row for row in rows if row.is_failure or (strict and row.warning)]:
-        raise AssertionError("\n".join(_explained(call, arithmetic, outputs, failed)))
+        raise AssertionError("\n".join(_explained(call, arithmetic, outputs, expected, failed)))
     for row in rows:
-        if is_mostly_vacuous(row):
-            message = f"{op} `{row.output}`: zero would pass for {row.vacuous} of {row.elements} elements"
-            warnings.warn(message, ConformanceWarning, stacklevel=2)
+        if doubt := _doubt(row, expected[row.output]):
+            raise AssertionError(f"{op} `{row.output}` is inconclusive: {doubt}")
         if row.warning:
             warnings.warn(f"{op} `{row.output}`: {row.warning}", ConformanceWarning, stacklevel=2)
         if row.unspecified:
             message = f"{op} `{row.output}`: {row.unspecified} of {row.elements} elements are unspecified"
             warnings.warn(message, ConformanceWarning, stacklevel=2)
+
+
+def _in_one_type(actual: Array, expected: Expected) -> tuple[Array, Expected]:
+    """An output may be of any floating-point type that holds the profile's results."""
+    stored = FORMATS.get(actual.dtype.name)
+    is_exact = expected.signed_zero  # a cast's type is its point
+    if (
+        not stored
+        or is_exact
+        or expected.dtype.name not in FORMATS
+        or stored.bits < expected.profile.storage.bits
+    ):
+        return actual, expected
+    return actual, replace(expected, dtype=actual.dtype)
+
+
+def _doubt(row: Row, expected: Expected) -> str:
+    is_rightly_zero = row.status == "pass" and not row.unspecified and not expected.value.any()
+    if row.decisive or is_rightly_zero:
+        return ""
+    if 2 * row.unspecified > row.elements:
+        return (
+            f"upstream leaves {row.unspecified:,} of its {row.elements:,} elements unspecified, so any value "
+            "would pass there. Check a call that the op's page in the manual defines"
+        )
+    if not np.isfinite(expected.value).all():
+        return "the right result is mostly NaN or infinite, which shows nothing. Check finite inputs"
+    return (
+        f"under {expected.profile.name} zeros would pass too. Give a tighter `profile`, or inputs of order 1"
+    )
 
 
 def reference(op: str, /, *inputs: Any, **params: Any) -> Any:
@@ -63,6 +96,8 @@ def _call(name: str, inputs: tuple[Any, ...], params: Mapping[str, Any]) -> Call
     if not isinstance(name, str):
         raise InputError(f"the first argument is the op's name, not a {type(name).__name__}")
     op = op_named(name)
+    if missing := [key for key, tensor in zip(op.inputs, inputs, strict=False) if tensor is None]:
+        raise InputError(f"{name} needs the tensor `{missing[0]}`, not None; give zeros where there is none")
     given = {key: value for key, value in params.items() if value is not None}
     dialect = _option("dialect", given.pop("dialect", DEFAULT_DIALECT), DialectName)
     try:
@@ -107,13 +142,31 @@ def _expect(call: Call, profile: Profile, own: Outputs | None = None) -> dict[st
         raise InputError(f"{call.name} cannot take {shapes}: {cause}") from error
 
 
-def _explained(call: Call, profile: Profile, outputs: Outputs, failed: list[Row]) -> Iterator[str]:
+def _explained(
+    call: Call, profile: Profile, outputs: Outputs, expected: Mapping[str, Expected], failed: list[Row]
+) -> Iterator[str]:
     # These bring the catalogue and pandas, which a passing test can spare.
-    from conformance.diagnosis.diagnose import Answer, diagnose
+    from conformance.diagnosis.diagnose import Answer, Diagnosis, diagnose
+    from conformance.diagnosis.overflow import OVERFLOW, overflow_in
     from conformance.report.summary import detail_lines
 
-    wrong = [row.output for row in failed if row.is_failure]
-    (found,) = diagnose([Answer(call.name, lambda: call, outputs, wrong)], profile)
+    found = {
+        name: Diagnosis(text, OVERFLOW)
+        for name in (row.output for row in failed if row.wrong)
+        if (text := overflow_in(outputs[name], expected[name], outputs[name].dtype))
+    }
+    if wrong := [row.output for row in failed if row.is_failure and row.output not in found]:
+        # The suspects answer in the inputs' type, and the profile has the rest.
+        alike = {
+            name: one.astype(call.dtype) if one.dtype.name in FORMATS else one
+            for name, one in outputs.items()
+        }
+        alike = (
+            outputs
+            if any(one.signed_zero for one in expected.values()) or call.dtype.name not in FORMATS
+            else alike
+        )
+        found |= diagnose([Answer(call.name, lambda: call, alike, wrong)], profile)[0]
     for row in failed:
         details = detail_lines(found[row.output].applied(row) if row.output in found else row)
         lines = [*details, *filter(None, [row.warning])]

@@ -1,15 +1,18 @@
 """Reading users' files within a size limit, and writing files whole or not at all."""
 
+import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from conformance.errors import InputError
 
 MAX_TEXT_BYTES = 4 << 20
+_MARK_BYTES = 4096
 
 
 def read_limited(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -26,6 +29,55 @@ def open_regular(path: Path) -> BinaryIO:
     if not stat.S_ISREG(path.stat().st_mode):
         raise InputError(f"{path}: not a regular file")
     return path.open("rb")
+
+
+@dataclass(frozen=True)
+class Overwriting:
+    """What a command may replace: the product's own files, others only if forced, and never its inputs."""
+
+    force: bool = False
+    inputs: Iterable[Path | str | None] = ()
+
+    def check(self, path: Path, is_ours: Callable[[Path], bool]) -> None:
+        if not path.exists():
+            return
+        if any(one and Path(one).exists() and path.samefile(one) for one in self.inputs):
+            raise InputError(f"{path}: this command reads it, and would overwrite it; write somewhere else")
+        if not path.is_file():
+            raise InputError(f"{path}: not a regular file")
+        if not self.force and not is_ours(path):
+            raise InputError(
+                f"{path} exists, and is not as conformance wrote it; write somewhere else, or give --force"
+            )
+
+
+UNFORCED = Overwriting()
+
+
+def holds(mark: bytes) -> Callable[[Path], bool]:
+    """Recognises a file of ours by what stands near its start."""
+
+    def is_ours(path: Path) -> bool:
+        with path.open("rb") as file:
+            return mark in file.read(_MARK_BYTES)
+
+    return is_ours
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sealed(script: str) -> str:
+    """With a last line by which `is_sealed` knows that nobody has edited it since."""
+    return f"{script}# written by conformance, {hashlib.sha256(script.encode()).hexdigest()[:16]}\n"
+
+
+def is_sealed(path: Path) -> bool:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        text = file.read(16 * MAX_TEXT_BYTES)
+    return text == sealed("".join(text.splitlines(keepends=True)[:-1]))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from conformance.documents import choices
 from conformance.errors import InputError
-from conformance.files import write_atomically
+from conformance.files import Overwriting, write_atomically
 from conformance.generate.suite import op_named
 from conformance.networks import NETWORK
 from conformance.ops import Op
@@ -33,13 +33,15 @@ _RUN_NETWORK = '''def run_network(cfg, weights, x, dialect):
 '''
 
 
-def write_backend(path: Path, names: Sequence[str]) -> None:
+def write_backend(path: Path, names: Sequence[str], force: bool = False) -> None:
     ops = dict.fromkeys(op_named(NETWORK if name == "run_network" else name) for name in names)
     if path.suffix != ".py":
         raise InputError(f"{path}: a backend file's name ends in .py")
-    if path.exists():
-        raise InputError(f"{path} exists already; choose another name with --out")
-    write_atomically(path, "\n\n".join([_HEADER, *map(_function, ops)]))
+    listed = [f'"{"run_network" if op.name == NETWORK else op.name}"' for op in ops]
+    header = _HEADER + _wrapped("OPS = [", listed, "]  # exactly what this file offers", indent="")
+    text = "\n\n".join([header, *map(_function, ops)])
+    Overwriting(force).check(path, lambda old: old.read_bytes() == text.encode())
+    write_atomically(path, text)
 
 
 def _function(op: Op) -> str:

@@ -6,7 +6,6 @@ import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +60,8 @@ class Backend:
     remarks: Mapping[str, str] = field(default_factory=dict)
     # For a backend that loads darknet's files itself. Without it, a model runs as a call for each layer.
     run_network: RunNetwork | None = None
+    promised: frozenset[str] = frozenset()  # the ops that it must not decline altogether
+    dialect: DialectName | None = None  # if it declares one
 
 
 def functions_in(package: str) -> dict[str, Callable[..., Any]]:
@@ -89,7 +90,9 @@ def keywords_for(
         raise NotImplementedError(f"{call.name} does not take {', '.join(missing)}")
     if call.keywords.get("dialect", dialect) != dialect and "dialect" not in declared:
         raise NotImplementedError(other_dialect(call.dialect, dialect))
-    return {name: value for name, value in call.keywords.items() if name in declared}
+    return {
+        name: value for name, value in {**call.keywords, "dialect": call.dialect}.items() if name in declared
+    }
 
 
 def other_dialect(wanted: DialectName, followed: DialectName) -> str:
@@ -102,16 +105,23 @@ def other_dialect(wanted: DialectName, followed: DialectName) -> str:
 
 def _input_counts(function: Callable[..., Any], keywords: tuple[str, ...]) -> range:
     """How many positional arguments fit, for a port that names each source instead of taking `*sources`."""
-    parameters = [one for one in inspect.signature(function).parameters.values() if one.name not in keywords]
+    parameters = [one for one in parameters_of(function) if one.name not in (*keywords, "dialect")]
     named = [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
     is_open = any(one.kind is one.VAR_POSITIONAL for one in parameters)
     return range(sum(one.default is one.empty for one in named), sys.maxsize if is_open else len(named) + 1)
 
 
-@cache
 def _declared(function: Callable[..., Any]) -> frozenset[str] | None:
     """None when the function takes any keyword."""
-    parameters = inspect.signature(function).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+    parameters = parameters_of(function)
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return None
-    return frozenset(parameters)
+    return frozenset(parameter.name for parameter in parameters)
+
+
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Compiled code that shows no signature is taken to have tensors alone."""
+    try:
+        return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
+    except (TypeError, ValueError):
+        return [inspect.Parameter("tensors", inspect.Parameter.VAR_POSITIONAL)]

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -26,6 +26,7 @@ from conformance.backends.workers import (
     workers,
 )
 from conformance.bounds import Expected, Profile
+from conformance.dialects import DialectName
 from conformance.ops import Call
 
 MAX_OUTPUT_ELEMENTS = 1 << 26
@@ -43,6 +44,8 @@ class BackendInfo:
     device: str
     profile: Profile
     remarks: Mapping[str, str]
+    promised: frozenset[str] = frozenset()
+    dialect: DialectName | None = None
 
     @property
     def name(self) -> str:
@@ -57,11 +60,10 @@ class Outcome:
     slack: Array | None = None  # of a `Recovered` output
 
     def allowed(self, expected: Mapping[str, Expected]) -> Mapping[str, Expected]:
-        if self.slack is None:
+        slack = self.slack
+        if slack is None:
             return expected
-        return {
-            name: replace(one, bound=one.bound + self.slack, magnitude=None) for name, one in expected.items()
-        }
+        return {name: one.widened(lambda _: slack) for name, one in expected.items()}
 
 
 @contextmanager
@@ -178,7 +180,7 @@ def _preload(spec: BackendSpec) -> None:
 
 def describe(spec: BackendSpec) -> BackendInfo:
     backend = loaded(spec)
-    return BackendInfo(spec, backend.ops, backend.version, backend.device, backend.profile, backend.remarks)
+    return BackendInfo(spec, **{one.name: getattr(backend, one.name) for one in fields(BackendInfo)[1:]})
 
 
 def _attempt(spec: BackendSpec, make: Callable[[], Call]) -> Outcome:

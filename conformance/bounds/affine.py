@@ -23,7 +23,7 @@ def affine(formula: Callable[[Bounded, slice], Bounded], x: Bounded) -> Callable
         return formula(x[:, channels], channels)
 
     # Interpolating rounds a few more times in float64, which only a narrower format does not notice.
-    if x.value.size <= BLOCK_ELEMENTS or x.profile.storage.bits > SINGLE.bits:
+    if x.value.size <= BLOCK_ELEMENTS or x.profile.storage.bits > SINGLE.bits or x.profile.is_typical:
         return stepwise
     least, most = x.profile.storage.min_subnormal, math.sqrt(x.profile.storage.max)
     corners = formula(_corners(x, least, most), slice(None))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from conformance.arrays import Floats, Mask
 from conformance.bounds.grain import grain_of
-from conformance.bounds.profile import SINGLE, Profile
+from conformance.bounds.profile import PEAK, SINGLE, Profile
 
 # A quotient may be a product with an approximate reciprocal; OpenCL allows that 2.5 ulp, CUDA 2.
 _RECIPROCAL_ULPS = 2.5
@@ -42,7 +42,9 @@ class Bounded:
         radius = _no_radius(value.shape)
         storage = profile.storage
         if storage.bits < (SINGLE.bits if source.dtype == np.float32 else 53):
-            error = np.where(magnitude > storage.max, np.inf, storage.unit * magnitude + profile.underflow)
+            error = np.where(
+                magnitude > profile.largest, np.inf, storage.unit * magnitude + profile.underflow
+            )
             radius = np.where(storage.holds(magnitude), 0.0, error)
         if profile.flushes and _has_subnormals(size, storage.min_normal):
             radius = np.where(magnitude < storage.min_normal, magnitude + radius, radius)
@@ -67,6 +69,11 @@ class Bounded:
         # The radius of given data is one zero, broadcast.
         return not self.radius.flat[:1].any() and not (any(self.radius.strides) and self.radius.any())
 
+    @property
+    def doubt(self) -> Floats:
+        """How far any correct run can be from the value."""
+        return self.radius * PEAK if self.profile.is_typical else self.radius
+
     def moved(self, move: Callable[[Floats], Floats]) -> "Bounded":
         """Rearrange, repeat or zero-pad the elements, which costs no accuracy."""
         value, radius, magnitude = move(self.value), move(self.radius), move(self.magnitude)
@@ -86,7 +93,7 @@ class Bounded:
         return replace(self, magnitude=_finite_size(self.value), terms=1)
 
     def widened(self, extra: ArrayLike) -> "Bounded":
-        return replace(self, radius=self.radius + np.asarray(extra, np.float64))
+        return replace(self, radius=self.profile.joint(self.radius, np.asarray(extra, np.float64)))
 
     def unspecified(self, where: Mask) -> "Bounded":
         return replace(self, radius=np.where(where, np.inf, self.radius))
@@ -109,7 +116,7 @@ class Bounded:
             rounding = rounding + self._waived() + other._waived()
         total = Bounded(
             self.value + other.value,
-            self.radius + other.radius,
+            self.profile.joint(self.radius, other.radius),
             self.magnitude + other.magnitude,
             self.profile,
             min(self.grain, other.grain),
@@ -133,7 +140,7 @@ class Bounded:
         other = self.lift(factor)
         product = Bounded(
             self.value * other.value,
-            self.radius * (other.magnitude + other.radius) + self.magnitude * other.radius,
+            self.profile.joint(self.radius * (other.magnitude + other.radius), self.magnitude * other.radius),
             self.magnitude * other.magnitude,
             self.profile,
             self.grain * other.grain,
@@ -174,8 +181,22 @@ class Bounded:
     def summed(self, add_up: Callable[[Floats], Floats], addends: int) -> "Bounded":
         """Apply a function that adds up at most that many elements for each output."""
         total = replace(self.moved(add_up), terms=self.terms * max(addends, 1))
+        if self.profile.is_typical:
+            return total.as_typical_sum(add_up(self.magnitude**2), add_up(self.radius**2), addends)
         growth = self.profile.accumulator.growth(total.terms - self.terms)
         return total.rounded(growth * (total.magnitude + total.radius), roundings=total.terms)
+
+    def as_typical_sum(self, squares: Floats, error_squares: Floats, addends: int) -> "Bounded":
+        """This sum's typical error, from the sums of the squares of its terms and of their errors."""
+        size = _finite_size(self.value)
+        # The number of terms that pull one way: all of them on constant data, about one where signs vary.
+        aligned = np.where(squares > 0, size**2 / squares, 0.0)
+        magnitude = np.sqrt(squares + size**2 * (addends > 1))
+        # Equal terms have equal errors, which add up instead of averaging out.
+        carried = np.sqrt(error_squares * np.maximum(aligned, 1))
+        roundings = np.hypot(math.sqrt(addends), aligned**2 / max(2 * addends, 1))
+        total = replace(self, radius=carried, magnitude=magnitude)
+        return total.rounded(self.profile.accumulator.unit * roundings * magnitude, roundings=self.terms)
 
     @property
     def _has_exact_sums(self) -> bool:
@@ -189,29 +210,29 @@ class Bounded:
 
     def may_cross(self, threshold: ArrayLike) -> Mask:
         """Where rounding could put the element on either side of `threshold`."""
-        return (np.abs(self.value - np.asarray(threshold)) <= self.radius) & (self.radius > 0)
+        return (np.abs(self.value - np.asarray(threshold)) <= self.doubt) & (self.radius > 0)
 
     def rounded(self, rounding: Floats, roundings: int = 1) -> "Bounded":
         """Charge a step's relative `rounding` error and its underflows, unless it is provably exact."""
         profile, storage = self.profile, self.profile.storage
         if storage.bits < profile.accumulator.bits:
-            rounding = rounding + storage.unit * (self.magnitude + self.radius)
+            rounding = profile.joint(rounding, storage.unit * (self.magnitude + self.radius))
         error = rounding + roundings * profile.underflow
         if not _smallest(rounding) > 0:
             error = np.where(rounding > 0, error, 0.0)
-        if self.grain >= storage.min_normal:
+        if self.grain >= storage.min_normal and not profile.is_typical:
             # Every partial result is a multiple of the grain, and small enough for the format to hold.
             error = np.where(
                 (self.radius == 0) & (self.magnitude <= self.grain * 2**storage.bits), 0.0, error
             )
-        error += self.radius
-        radius, magnitude = _checked(self.value, error, self.magnitude, profile)
+        radius, magnitude = _checked(self.value, profile.joint(error, self.radius), self.magnitude, profile)
         return Bounded(self.value, radius, magnitude, profile, self.grain, self.terms)
 
     def approximated(self, value: Floats, carried: Floats, ulps: ArrayLike) -> "Bounded":
         """A library function's `value`: the input's `carried` error, and `ulps` of the function's own."""
         own = 2 * self.profile.storage.unit * (_finite_size(value) + carried) + self.profile.underflow
-        radius = np.where(np.isinf(self.radius), np.inf, carried + np.asarray(ulps) * own)
+        allowed = np.sqrt(ulps) / 2 if self.profile.is_typical else np.asarray(ulps)
+        radius = np.where(np.isinf(self.radius), np.inf, self.profile.joint(carried, allowed * own))
         return self.like(value, radius)
 
 
@@ -251,7 +272,7 @@ def _checked(value: Floats, radius: Floats, magnitude: Floats, profile: Profile)
 
     What the inputs made infinite or NaN is exact.
     """
-    limit = profile.storage.max
+    limit = profile.largest
     finite = np.isfinite(value)
     if _largest(magnitude) + _largest(radius) <= limit and finite.all():
         return np.asarray(radius), magnitude

@@ -1,7 +1,8 @@
 """What a reference says of one output: for each element, the intervals that are right."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,8 @@ class Expected:
     disputed: Mask | None = None  # defined by upstream, but other runtimes differ on purpose
     locations: Floats | None = None  # each element's (x, y) in a frame from −1 to 1, to plot failures
     profile: Profile = FLOAT32  # what the grade holds the output to
+    typical: Callable[[], Floats] | None = None  # the second test's radius, which costs another pass
+    slack: bool = False  # the bound is known to admit gross mistakes, so the second test always applies
 
     @classmethod
     def of(cls, result: "Bounded | OneOf | Expected", dtype: np.dtype[Any]) -> "Expected":
@@ -77,6 +80,7 @@ class Expected:
 
     def moved(self, move: Callable[[Array], Array]) -> "Expected":
         """Reshape or slice all that is kept per element, but for the locations."""
+        typical = self.typical
         return Expected(
             move(self.value),
             move(self.bound),
@@ -87,9 +91,50 @@ class Expected:
             self.signed_zero,
             None if self.disputed is None else move(self.disputed),
             profile=self.profile,
+            typical=typical and (lambda: move(np.broadcast_to(typical(), self.value.shape))),
+            slack=self.slack,
         )
+
+    def widened(self, extra: Callable[[Floats], Floats]) -> "Expected":
+        """Allow a further error, given as a function of the size that an element may have."""
+        typical = self.typical
+        return replace(
+            self,
+            bound=self.bound + extra(np.abs(self.value) + self.bound),
+            alternatives=tuple((one, bound + extra(np.abs(one) + bound)) for one, bound in self.alternatives),
+            magnitude=None,
+            typical=typical and (lambda: typical() + extra(np.abs(self.value))),
+        )
+
+    def typical_radius(self) -> Floats:
+        assert self.typical
+        return np.fmin(self.typical(), self.bound)
 
     def rounded(self) -> Array:
         """The reference's answer in the case's own type."""
         with np.errstate(all="ignore"):
             return np.asarray(self.value).astype(self.dtype)
+
+
+def with_typical(
+    expect: Callable[[Profile], Mapping[str, Expected]], profile: Profile
+) -> dict[str, Expected]:
+    """What `expect` gives, each output able to repeat it with independent roundings."""
+    quietly = np.errstate(all="ignore")(expect)
+    again = cache(quietly)
+
+    def radius(name: str) -> Floats:
+        # A prediction that needs doubt to differ from the reference may have none the second time.
+        found = again(profile.typical()).get(name, expected[name]).bound
+        if not profile.overflows or np.isfinite(expected[name].bound).all():
+            return np.where(np.isinf(expected[name].bound), np.inf, found)
+        # What overflows only in the worst case is still held to this test.
+        return np.where(
+            np.isinf(again(profile.without_overflow()).get(name, expected[name]).bound), np.inf, found
+        )
+
+    expected = quietly(profile)
+    return {
+        name: one if one.typical else replace(one, typical=partial(radius, name), slack=profile.is_slack)
+        for name, one in expected.items()
+    }

@@ -36,7 +36,9 @@ def sqrt(x: Bounded) -> Bounded:
 
 def exp_ulps(x: Bounded) -> Floats:
     # Beyond ±1000 the result is zero or infinite in every format.
-    return EXP_ULPS + EXP_ULPS_PER_UNIT * np.fmin(np.abs(x.value), 1000)
+    of_argument = EXP_ULPS_PER_UNIT * np.fmin(np.abs(x.value), 1000)
+    # That is one rounding magnified, not many that would average out.
+    return EXP_ULPS + of_argument ** (2 if x.profile.is_typical else 1)
 
 
 def exp(x: Bounded) -> Bounded:

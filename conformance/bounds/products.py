@@ -1,6 +1,7 @@
 """Sums of products: matrix products, convolutions and their gradients."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,12 +16,10 @@ def sum_of_products(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bou
     """Apply a bilinear `form` that adds up at most `terms` products for each output."""
     a, b = _as_multiplicand(a), _as_multiplicand(b)
     value = form(a.value, b.value)
+    if a.profile.is_typical:
+        return _typical(form, a, b, value, terms)
     magnitude = _magnitude(form, a, b, terms)
-    carried = np.broadcast_to(0.0, value.shape)
-    if not a.is_exact:
-        carried = carried + _carry(lambda radius, size: form(radius, size), a.radius, b.magnitude + b.radius)
-    if not b.is_exact:
-        carried = carried + _carry(lambda radius, size: form(size, radius), b.radius, a.magnitude)
+    carried = _carried(form, a, b, value.shape)
     total = Bounded(value, carried, magnitude, a.profile, a.grain * b.grain, terms)
     reach = magnitude if a.is_exact and b.is_exact else magnitude + carried
     return total.rounded(a.profile.accumulator.growth(terms) * reach, roundings=2 * terms)
@@ -28,6 +27,26 @@ def sum_of_products(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bou
 
 def matmul(a: Bounded, b: Bounded) -> Bounded:
     return sum_of_products(np.matmul, a, b, terms=a.shape[-1])
+
+
+def _typical(
+    form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bounded, value: Floats, terms: int
+) -> Bounded:
+    a, b = (replace(one, radius=one.radius**2, magnitude=one.magnitude**2) for one in (a, b))
+    squares = form(a.magnitude, b.magnitude)
+    total = Bounded(value, squares, squares, a.profile, terms=terms)
+    return total.as_typical_sum(squares, _carried(form, a, b, value.shape), terms)
+
+
+def _carried(
+    form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bounded, shape: tuple[int, ...]
+) -> Floats:
+    carried = np.broadcast_to(0.0, shape)
+    if not a.is_exact:
+        carried = carried + _carry(lambda radius, size: form(radius, size), a.radius, b.magnitude + b.radius)
+    if not b.is_exact:
+        carried = carried + _carry(lambda radius, size: form(size, radius), b.radius, a.magnitude)
+    return carried
 
 
 def _magnitude(form: Callable[[Array, Array], Array], a: Bounded, b: Bounded, terms: int) -> Floats:

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from conformance.arrays import Floats, Mask
 from conformance.errors import InputError
 
+PEAK = 8.0  # nothing in a correct run is this many times its typical size
 _REFERENCE_UNIT = 2.0**-53
 
 
@@ -18,6 +19,7 @@ class Format:
     bits: int  # of the significand, the hidden one included
     min_exponent: int
     max_exponent: int
+    is_typical: bool = field(default=False, compare=False)
 
     @cached_property
     def unit(self) -> float:
@@ -37,7 +39,9 @@ class Format:
         return (2 - 2.0 ** (1 - self.bits)) * 2.0**self.max_exponent
 
     def growth(self, roundings: float) -> float:
-        """The relative error after that many roundings in a row, (1 + u)ⁿ − 1."""
+        """The relative error after that many roundings in a row, (1 + u)ⁿ − 1; typically √n·u."""
+        if self.is_typical:
+            return math.sqrt(roundings) * self.unit
         return math.expm1(min(roundings * math.log1p(self.unit), 700))
 
     def spacing(self, value: Floats) -> Floats:
@@ -54,6 +58,7 @@ DOUBLE = Format(53, -1022, 1023)
 SINGLE = Format(24, -126, 127)
 HALF = Format(11, -14, 15)
 BRAIN = Format(8, -126, 127)
+FORMATS = {"float64": DOUBLE, "float32": SINGLE, "float16": HALF, "bfloat16": BRAIN}
 # TF32 keeps 11 bits, but tensor cores may truncate to them, which costs one more.
 TRUNCATED_TF32 = Format(10, -126, 127)
 
@@ -67,11 +72,42 @@ class Profile:
     flushes: bool = False  # subnormal inputs and results may become zero
     winograd_tile: int = 0  # the largest m of F(m×m, 3×3) that a convolution may use
     fourier: bool = False  # a convolution may go through the FFT
+    overflows: bool = True  # what may overflow is unspecified; otherwise the exact result is still due
+    is_typical: bool = False  # radii are those of independent roundings, and no longer bounds
+
+    @property
+    def is_slack(self) -> bool:
+        """Whether a worst case admits gross mistakes."""
+        return self.multiplicand.bits < SINGLE.bits or bool(self.winograd_tile) or self.fourier
+
+    @property
+    def largest(self) -> float:
+        """Beyond this a result is unspecified."""
+        if not self.overflows:
+            return DOUBLE.max
+        return self.storage.max / PEAK if self.is_typical else self.storage.max
 
     @property
     def underflow(self) -> float:
         """The absolute error of one rounding near zero."""
         return self.storage.min_normal if self.flushes else self.storage.min_subnormal
+
+    def joint(self, *errors: Floats) -> Floats:
+        """The error of several causes: their sum at worst, and typically the root of their squares."""
+        return reduce(np.hypot if self.is_typical else np.add, errors)
+
+    def typical(self) -> "Profile":
+        """The same arithmetic, with each rounding falling its own way."""
+        storage, accumulator, multiplicand = (
+            replace(one, is_typical=True) for one in (self.storage, self.accumulator, self.multiplicand)
+        )
+        return replace(
+            self, storage=storage, accumulator=accumulator, multiplicand=multiplicand, is_typical=True
+        )
+
+    def without_overflow(self) -> "Profile":
+        """For a user's own data, on which an overflow is a failure."""
+        return replace(self, overflows=False)
 
     def flushing(self) -> "Profile":
         return self if self.flushes else replace(self, name=f"{self.name}+ftz", flushes=True)
@@ -107,7 +143,7 @@ _MODIFIERS: dict[str, Callable[[Profile], Profile]] = {
 
 def parse_profile(text: str) -> Profile:
     """Read a name such as `tf32`, `ftz` or `float16+ftz+winograd`."""
-    first, *modifiers = text.split("+")
+    first, *modifiers = text.removeprefix("+").split("+")
     if first in _MODIFIERS:
         first, modifiers = FLOAT32.name, [first, *modifiers]
     if first not in PROFILES or not set(modifiers) <= set(_MODIFIERS):

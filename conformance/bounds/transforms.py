@@ -29,12 +29,12 @@ class Loss:
     leverage: float  # how much the later steps can magnify an underflow
 
     def relative(self, profile: Profile, addends: int) -> float:
-        factor = 1 + profile.accumulator.growth(self.roundings + addends)
+        errors = [profile.accumulator.growth(self.roundings + addends)]
         if profile.storage != profile.accumulator:
-            factor *= 1 + profile.storage.growth(self.stores)
+            errors.append(profile.storage.growth(self.stores))
         if profile.multiplicand != profile.storage:
-            factor *= 1 + profile.multiplicand.growth(2)
-        return factor - 1
+            errors.append(profile.multiplicand.growth(2))
+        return math.hypot(*errors) if profile.is_typical else math.prod(1 + error for error in errors) - 1
 
 
 def winograd_matrices(tile: int) -> tuple[Floats, Floats, Floats]:
@@ -51,10 +51,13 @@ def winograd_matrices(tile: int) -> tuple[Floats, Floats, Floats]:
 
 
 @cache
-def winograd_gains(tile: int) -> Floats:
-    """For each tap, the algorithm over absolute values on data of size 1, at the tile's worst output."""
-    result, kernel, data = map(np.abs, winograd_matrices(tile))
-    gains = ((result * data.sum(axis=1)) @ kernel).max(axis=0)
+def winograd_gains(tile: int, power: int = 1) -> Floats:
+    """For each tap, the algorithm over absolute values, or squares, on data of size 1.
+
+    A bound is for the tile's worst output, and a typical error for the average one.
+    """
+    result, kernel, data = (np.abs(matrix) ** power for matrix in winograd_matrices(tile))
+    gains = (np.max if power == 1 else np.mean)((result * data.sum(axis=1)) @ kernel, axis=0)
     gains = np.maximum(gains, gains[::-1])  # the input's gradient turns the kernel round
     return np.outer(gains, gains)
 

@@ -45,7 +45,7 @@ for _command in (
 def _root() -> None:
     """Is my port right, and if not, where and why?
 
-    Exit codes: 0 conforms, 1 does not, 2 the call or a file is wrong.
+    Exit codes: 0 conforms, 1 does not, 2 the call or a file is wrong, 3 inconclusive.
     """
 
 

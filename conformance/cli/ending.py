@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from conformance.compare.results import Results
+from conformance.compare.results import EXIT_CODES, Results
 from conformance.report.folder import write_reports
 from conformance.report.json_report import results_json
 from conformance.report.summary import print_summary
@@ -14,4 +14,4 @@ def report_and_exit_code(results: Results, out: Path, as_json: bool) -> int:
         print(results_json(results))
     else:
         print_summary(results, out)
-    return 0 if results.conforms else 1
+    return EXIT_CODES[results.verdict]

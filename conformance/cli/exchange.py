@@ -12,18 +12,20 @@ def export(
     selection: options.Selection = None,
     seed: options.Seed = None,
     cases: options.Suites = None,
+    force: options.Force = False,
 ) -> int:
     """Write cases as files, for a program in any language."""
     from conformance.exchange.export import export_cases
     from conformance.exchange.manifest import MANIFEST
+    from conformance.files import Overwriting
     from conformance.generate.selection import select
     from conformance.generate.suite import load_cases
     from conformance.report.progress import progress
-    from conformance.report.text import counted
+    from conformance.wording import counted
 
     selected = select(load_cases(cases or (), seed=seed), selection)
     with progress() as advance:
-        export_cases(folder, selected, advance)
+        export_cases(folder, selected, Overwriting(force, cases or ()), advance)
     count = counted(len(selected), "case")
     check_command = shlex.join(["conformance", "check", str(folder)])
     print(f"{folder / MANIFEST} lists {count}. Write the outputs, then: {check_command}")
@@ -41,6 +43,7 @@ def check(
     no_skips: options.NoSkips = False,
     profile: options.Profile = None,
     jobs: options.Jobs = None,
+    force: options.Force = False,
     json: options.Json = False,
 ) -> int:
     """Judge the outputs that your program wrote into an export."""
@@ -48,6 +51,7 @@ def check(
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import report_and_exit_code
     from conformance.exchange.check import check_export
+    from conformance.files import Overwriting
     from conformance.gate.plan import Plan
     from conformance.report.folder import clear_reports
     from conformance.report.progress import progress
@@ -62,5 +66,7 @@ def check(
         workers=WorkerSettings(jobs or WorkerSettings.jobs),
     )
     with progress() as advance:
-        results = check_export(folder, name, plan, advance, on_start=lambda: clear_reports(out))
+        results = check_export(
+            folder, name, plan, advance, on_start=lambda: clear_reports(out, Overwriting(force, plan.files()))
+        )
     return report_and_exit_code(results, out, json)

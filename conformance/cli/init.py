@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from conformance.cli import options
+
 
 def init(
     ops: Annotated[
@@ -14,10 +16,11 @@ def init(
         ),
     ] = None,
     out: Annotated[Path, Option(help="The file to write.", dir_okay=False)] = Path("my_backend.py"),
+    force: options.Force = False,
 ) -> int:
     """Write a backend file for the ops that you pick."""
     from conformance.scaffold import STARTER_OPS, write_backend
 
-    write_backend(out, ops or STARTER_OPS)
+    write_backend(out, ops or STARTER_OPS, force)
     print(f"Wrote {out}. Call your code from it, then: conformance run -b {shlex.quote(str(out))}")
     return 0

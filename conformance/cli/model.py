@@ -15,7 +15,7 @@ def model(
         Path | None, Argument(metavar="[WEIGHTS]", help="Its .weights file.  [default: seeded random]")
     ] = None,
     input: Annotated[
-        Path | None,
+        list[Path] | None,
         Option(
             metavar="X", help="An image, or a float32 .npy with the batch first.  [default: seeded random]"
         ),
@@ -36,6 +36,9 @@ def model(
         Path | None,
         Option(metavar="DIR", help="Write model.cfg, model.weights and input.npy as used.", file_okay=False),
     ] = None,
+    layers: Annotated[
+        str | None, Option(metavar="LIST", help="Claim only these layers, such as 0-120,129.")
+    ] = None,
     out: options.Out = options.DEFAULT_OUT,
     size: Annotated[
         str | None,
@@ -51,21 +54,25 @@ def model(
     no_skips: Annotated[bool, Option("--no-skips", help="Fail if any layer is skipped.")] = False,
     timeout: Annotated[float, Option(min=0.1, help="Seconds that a backend may take.")] = 600,
     show_output: options.ShowOutput = False,
+    force: options.Force = False,
     json: options.Json = False,
 ) -> int:
     """Check a whole darknet network layer by layer, and name the layers that are wrong."""
     from conformance.bounds.profile import parse_profile
+    from conformance.cli.ending import report_and_exit_code
     from conformance.model.plan import ModelPlan
     from conformance.model.run import run_model
-    from conformance.report.folder import clear_reports, write_reports
-    from conformance.report.json_report import results_json
+    from conformance.report.folder import clear_reports
     from conformance.report.progress import progress
-    from conformance.report.summary import print_summary
 
+    if input and len(input) > 1:
+        raise InputError("give one --input; a .npy file may hold a batch")
     plan = ModelPlan(
         cfg=cfg,
         weights=weights,
-        input=input,
+        input=input[0] if input else None,
+        layers=layers,
+        force=force,
         dialect=dialect,
         size=None if size is None else _width_and_height(size),
         seed=seed,
@@ -82,18 +89,13 @@ def model(
         show_output=show_output,
     )
     with progress() as advance:
-        results = run_model(plan, advance, on_start=lambda: clear_reports(out))
+        results = run_model(plan, advance, on_start=lambda: clear_reports(out, plan.overwriting()))
     if not results.rows:
         saved = [str(path) for path in (save, save_inputs) if path]
         lines = [*results.opening, *(f"saved {path}" for path in saved)]
         print(dumps({"opening": results.opening, "saved": saved}) if json else "\n".join(lines))
         return 0
-    write_reports(results, out)
-    if json:
-        print(results_json(results))
-    else:
-        print_summary(results, out)
-    return 0 if results.conforms else 1
+    return report_and_exit_code(results, out, json)
 
 
 def _width_and_height(text: str) -> tuple[int, int]:

@@ -38,4 +38,5 @@ WriteBaseline = Annotated[
 ]
 NoSkips = Annotated[bool, Option("--no-skips", help="Fail if any case is skipped.")]
 Out = Annotated[Path, Option(help="The folder for the reports.", file_okay=False)]
+Force = Annotated[bool, Option("--force", help="Replace files that conformance did not write.")]
 DEFAULT_OUT = Path("reports/latest")

@@ -17,13 +17,16 @@ def record(
     library: options.Library = None,
     references: options.References = None,
     jobs: options.Jobs = None,
+    force: options.Force = False,
 ) -> int:
     """Write goldens from the real upstream program."""
     from conformance.backends.workers import WorkerSettings
+    from conformance.files import Overwriting, holds
     from conformance.gate import record as recorder
     from conformance.goldens.sources import built_in_references
+    from conformance.goldens.store import GOLDEN_MARK
     from conformance.report.progress import progress
-    from conformance.report.text import counted
+    from conformance.wording import counted
 
     with progress() as advance:
         takes = recorder.record(
@@ -34,6 +37,8 @@ def record(
             settings=WorkerSettings(jobs or WorkerSettings.jobs),
             progress=advance,
         )
+    for take in () if check else takes:
+        Overwriting(force, [library]).check(take.path, holds(GOLDEN_MARK))
     confirmed = True
     for take in takes:
         differences = take.differences() if check else []

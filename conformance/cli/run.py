@@ -25,12 +25,14 @@ def run(
     jobs: options.Jobs = None,
     timeout: Annotated[float, Option(min=0.1, help="Seconds that a backend may take for one case.")] = 30,
     show_output: options.ShowOutput = False,
+    force: options.Force = False,
     json: options.Json = False,
 ) -> int:
     """Check backends against the reference, the goldens and each other."""
     from conformance.backends.workers import WorkerSettings
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import report_and_exit_code
+    from conformance.files import Overwriting
     from conformance.gate.plan import Plan
     from conformance.gate.run import run_gate
     from conformance.report.folder import clear_reports
@@ -52,5 +54,7 @@ def run(
         workers=WorkerSettings(jobs or WorkerSettings.jobs, timeout, show_output=show_output),
     )
     with progress() as advance:
-        results = run_gate(plan, advance, on_start=lambda: clear_reports(out))
+        results = run_gate(
+            plan, advance, on_start=lambda: clear_reports(out, Overwriting(force, plan.files()))
+        )
     return report_and_exit_code(results, out, json)

@@ -22,6 +22,7 @@ def shrink(
     dialect: options.Dialect = None,
     library: options.Library = None,
     timeout: Annotated[float, Option(min=0.1, help="Seconds that the backend may take for one run.")] = 30,
+    force: options.Force = False,
 ) -> int:
     """Reduce a failure to a script of a few lines that shows it with the runtime alone."""
     import sys
@@ -29,13 +30,12 @@ def shrink(
     from conformance.backends.base import BackendSpec
     from conformance.backends.workers import WorkerSettings
     from conformance.bounds.profile import parse_profile
-    from conformance.errors import InputError
-    from conformance.files import write_atomically
+    from conformance.files import Overwriting, is_sealed, sealed, write_atomically
     from conformance.report.shrink_summary import shrink_summary
     from conformance.shrink.run import find_case, shrink_case
 
-    if out and out.resolve() == Path(backend).resolve():
-        raise InputError(f"--out would overwrite the backend, {backend}")
+    if out:
+        Overwriting(force, [backend, library, *(cases or ())]).check(out, is_sealed)
     spec = BackendSpec(backend, library, dialect, parse_profile(profile) if profile else None)
     found = find_case(case, cases or [], seed)
     shrunk = shrink_case(found, spec, budget, WorkerSettings(timeout=timeout), output)
@@ -44,7 +44,7 @@ def shrink(
         print(f"{spec.name} passes {part}{found.id}, so there is nothing to shrink")
         return 0
     if out:
-        write_atomically(out, shrunk.script.text)
+        write_atomically(out, sealed(shrunk.script.text))
     else:
         print(shrunk.script.text, end="")
     print(shrink_summary(shrunk, out), file=sys.stdout if out else sys.stderr)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from conformance.cli import options
+
 
 def weights(
     path: Annotated[
@@ -21,14 +23,16 @@ def weights(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write weights.csv and weights.html.")
     ] = None,
+    force: options.Force = False,
 ) -> int:
     """Audit a weights file for float16, and name each layer that overflows or holds a NaN."""
     from conformance.audit.weights import audit_weights
 
     if out and path.is_file():
-        from conformance.report.folder import clear_reports
+        from conformance.files import Overwriting
+        from conformance.report.folder import AUDIT_FILES, clear_reports
 
-        clear_reports(out, ["weights.csv", "weights.html"])
+        clear_reports(out, Overwriting(force, [path, cfg]), AUDIT_FILES)
     audit = audit_weights(path, cfg, dialect, with_octaves=out is not None)
     if out:
         from conformance.report.audit_page import write_audit

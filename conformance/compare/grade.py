@@ -101,7 +101,7 @@ def grade(actual: Array, expected: Expected) -> Grade:
         return Grade(sample.bits, f"within the bound, but {symptom}: {precision}")
 
 
-def grade_failure(actual: Array, expected: Expected, *, is_convolution: bool) -> Grade:
+def grade_failure(actual: Array, expected: Expected) -> Grade:
     """For an output beyond its bound. It warns only if the error looks like another profile's rounding."""
     profile = expected.profile
     with np.errstate(all="ignore"):
@@ -109,10 +109,6 @@ def grade_failure(actual: Array, expected: Expected, *, is_convolution: bool) ->
         if sample is None:
             return Grade()
         warning = _narrower_format(sample, profile)
-        # Narrow formats are exact on small integers too; a transform's fractions are not.
-        if is_convolution and not sample.bound.any() and sample.bits > HALF.bits + _BITS_AROUND_FORMAT:
-            advice = _advice(f"{profile.name}+winograd")
-            warning = f"rounds where a direct sum is exact, as Winograd and FFT convolution do; {advice}"
         return Grade(sample.bits, warning if warning and sample.is_noise() else "")
 
 

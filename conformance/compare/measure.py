@@ -11,12 +11,10 @@ import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
-from conformance.bounds.profile import BRAIN, DOUBLE, HALF, SINGLE, Format
-from conformance.compare.vacuity import count_vacuous
+from conformance.bounds.profile import FORMATS, SINGLE, Format
 
 # Small enough for a chunk's temporaries to stay in cache.
 CHUNK = 1 << 15
-_FORMATS = {"float64": DOUBLE, "float32": SINGLE, "float16": HALF, "bfloat16": BRAIN}
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,7 @@ class Measurement:
     unspecified: int = 0
     disputed: int = 0
     vacuous: int = 0
+    nonfinite: int = 0  # elements that are specified, as NaN or an infinity
     max_abs_error: float = 0.0
     max_ulp: float = 0.0
     max_error_over_bound: float = 0.0
@@ -84,16 +83,30 @@ def measure(actual: Array, expected: Expected) -> Measurement:
             np.abs(part.value, out=size)
             np.copyto(error, got)
             np.abs(np.subtract(error, part.value, out=error), out=error)
-            total.vacuous += count_vacuous(size, part.bound)
+            total.vacuous += _count_vacuous(size, part.bound)
             if not _add_if_plainly_right(total, part, error, size):
                 _add_chunk(total, deviation(got, part), part)
     return total
 
 
 def rejects_zeros(expected: Expected) -> bool:
-    """Whether an output of nothing but zeros would be beyond the bound."""
-    parts = (part for _, part in _chunks(expected.value, expected))
-    return any((np.isfinite(part.bound) & ~(np.abs(part.value) <= part.bound)).any() for part in parts)
+    """Whether zero would be beyond the bound of some finite element."""
+    for _, part in _chunks(expected.value, expected):
+        rejects = np.isfinite(part.value)
+        for value, bound in ((part.value, part.bound), *part.alternatives):
+            rejects &= ~(np.abs(value) <= bound)
+        if rejects.any():
+            return True
+    return False
+
+
+def _count_vacuous(size: Floats, bound: Floats) -> int:
+    """Elements whose bound cannot tell the right value, of this `size`, from zero."""
+    admits_zero = size <= bound
+    if not admits_zero.any():
+        return 0
+    # Where the value is zero or underflows, zero is simply the right answer.
+    return int(np.count_nonzero(admits_zero & (bound < np.inf) & (size >= SINGLE.min_normal)))
 
 
 def _against(got: Floats, value: Floats, bound: Floats, signed_zero: bool) -> Deviation:
@@ -135,6 +148,7 @@ def _add_if_plainly_right(total: Measurement, expected: Expected, error: Floats,
 
 def _add_chunk(total: Measurement, found: Deviation, expected: Expected) -> None:
     worst = _largest(found.ratio)
+    total.nonfinite += int(np.count_nonzero(~np.isfinite(found.value) & np.isfinite(found.bound)))
     if not worst <= 1:
         wrong, specified = found.ratio > 1, ~np.isnan(found.ratio)
         total.wrong += int(wrong.sum())
@@ -178,7 +192,7 @@ def _largest_quotient(error: Floats, scale: Floats, out: Floats | None = None) -
 
 @cache
 def _format_of(dtype: np.dtype[Any]) -> Format:
-    return _FORMATS[dtype.name]
+    return FORMATS[dtype.name]
 
 
 def _largest_in_ulps(error: Floats, size: Floats, stored: Format) -> float:

@@ -3,9 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
+
+from conformance.compare.symptoms import Symptom
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
 Status = Literal["pass", "fail", "known", "unspecified", "skip", "error"]
 STATUSES: tuple[Status, ...] = ("fail", "error", "known", "unspecified", "skip", "pass")
 REFERENCE = "reference"
+RERUN_OUT = ("--out", "reports/rerun")  # so that a rerun leaves the report that it was copied from
+Verdict = Literal["conforms", "inconclusive", "fails"]
+EXIT_CODES: dict[Verdict, int] = {"conforms": 0, "inconclusive": 3, "fails": 1}  # the worst last
 
 
 @dataclass(frozen=True)
@@ -63,14 +68,31 @@ class Row:
     warning: str = ""
     rerun: str = ""  # a shell command, on rows that fail, err or are known
     cause: str = ""  # the name of the catalogued mistake or the dialect that reproduces the output
+    decisive: bool = False  # it passed, and a plainly wrong answer would not have
     evidence: Evidence | None = field(default=None, repr=False)
+    symptom: Symptom | None = field(default=None, repr=False)
 
     @property
     def is_failure(self) -> bool:
         return self.status in ("fail", "error")
 
+    def strictly(self) -> "Row":
+        """As under `--strict`, where a warning of precision fails."""
+        if not self.warning or self.wrong:
+            return self
+        return replace(
+            self, status="fail", diagnosis=self.warning, decisive=False, symptom=Symptom("low precision")
+        )
 
-COLUMNS = tuple(column.name for column in fields(Row) if column.name != "evidence")
+    @property
+    def is_mostly_vacuous(self) -> bool:
+        # Two implementations get the sum of their bounds, so each one's own row already tells.
+        is_own = REFERENCE in (self.against, self.backend)
+        is_most = self.status == "unspecified" or 2 * self.vacuous > self.elements
+        return is_own and self.vacuous > 0 and is_most
+
+
+COLUMNS = tuple(column.name for column in fields(Row) if column.repr)
 
 
 @dataclass(frozen=True)
@@ -83,6 +105,15 @@ class Participant:
     profile: str
 
 
+@dataclass(frozen=True)
+class Claim:
+    """What the run says of one port."""
+
+    port: str
+    verdict: Verdict
+    sentence: str
+
+
 @dataclass(frozen=True, eq=False)
 class Results:
     rows: Sequence[Row]
@@ -93,6 +124,7 @@ class Results:
     no_skips: bool = False
     opening: Sequence[str] = ()  # what is said before all else, such as a model's first wrong layer
     without_golden: Mapping[str, int] = field(default_factory=dict)  # counts of cases, by reason
+    claims: Sequence[Claim] = ()
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -109,5 +141,12 @@ class Results:
         return Counter(row.status for row in self.rows)
 
     @property
+    def verdict(self) -> Verdict:
+        if self.counts["fail"] or self.counts["error"] or (self.no_skips and self.counts["skip"]):
+            return "fails"
+        verdicts = (claim.verdict for claim in self.claims)
+        return max(verdicts, key=list(EXIT_CODES).index, default="inconclusive")
+
+    @property
     def conforms(self) -> bool:
-        return not (self.counts["fail"] or self.counts["error"] or (self.no_skips and self.counts["skip"]))
+        return self.verdict == "conforms"

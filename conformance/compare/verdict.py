@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from conformance.arrays import Array, Mask, Outputs
 from conformance.bounds import Expected
 from conformance.compare.evidence import gather_evidence
 from conformance.compare.grade import grade, grade_failure
-from conformance.compare.measure import measure, mismatch, rejects_zeros, wrong_elements
-from conformance.compare.results import REFERENCE, Row, Status
+from conformance.compare.measure import Measurement, measure, mismatch, rejects_zeros, wrong_elements
+from conformance.compare.results import COLUMNS, REFERENCE, Row, Status
+from conformance.compare.second_test import failing_part, tightened
+from conformance.compare.symptoms import symptom_of, symptom_of_error
 
 
 @dataclass(frozen=True)
@@ -24,25 +27,60 @@ class Heading:
     output: str = ""
 
     def row(self, status: Status, reason: str) -> Row:
-        return Row(**vars(self), status=status, diagnosis=reason)
+        symptom = symptom_of_error(reason) if status == "error" else None
+        return Row(**vars(self), status=status, diagnosis=reason, symptom=symptom)
+
+
+class Comparison(NamedTuple):
+    limits: Expected  # those that were applied: the derived bound, or the second test's if only that fails
+    found: Measurement
+    remark: str = ""
+
+
+def compare(actual: Array, expected: Expected) -> Comparison:
+    """Both tests, on an output of the right shape and type."""
+    found = measure(actual, expected)
+    if not found.wrong and (failing := failing_part(actual, expected, found)):
+        return Comparison(failing[0], measure(actual, failing[0]), failing[1])
+    return Comparison(expected, found)
+
+
+def passes(actual: Array, expected: Expected) -> bool:
+    return not mismatch(actual, expected) and not compare(actual, expected).found.wrong
 
 
 def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
     if problem := mismatch(actual, expected):
         return heading.row("error", f"`{heading.output}` {problem}")
-    found = measure(actual, expected)
+    limits, found, remark = compare(actual, expected)
+    measured = {name: value for name, value in vars(found).items() if name in COLUMNS}
+    row = Row(**vars(heading), status="pass", diagnosis=remark, **measured)
     if found.wrong:
-        graded = grade_failure(actual, expected, is_convolution="convolutional" in heading.op)
-        evidence = gather_evidence(actual, expected)
-        found.vacuous = 0  # it only qualifies a pass
-        return Row(**vars(heading), status="fail", **vars(found), **vars(graded), evidence=evidence)
+        graded = grade_failure(actual, expected)
+        evidence, symptom = gather_evidence(actual, limits), symptom_of(actual, limits)
+        return replace(row, status="fail", vacuous=0, **vars(graded), evidence=evidence, symptom=symptom)
+    if expected.typical and expected.slack and (found.vacuous or found.unspecified):
+        found = measure(actual, tightened(expected, expected.typical_radius()))
+        row = replace(row, vacuous=found.vacuous, unspecified=found.unspecified)
     if found.unspecified == found.elements > 0:
         return Row(
             **vars(heading), status="unspecified", elements=found.elements, unspecified=found.unspecified
         )
-    status: Status = "unspecified" if found.vacuous and not rejects_zeros(expected) else "pass"
-    graded = grade(actual, expected)
-    return Row(**vars(heading), status=status, **vars(found), **vars(graded))
+    fails_zeros = _fails_zeros(expected)
+    if row.vacuous and not fails_zeros:
+        row = replace(row, status="unspecified")
+    shows_enough = 2 * (found.unspecified + found.nonfinite) <= found.elements
+    is_meant_empty = not found.elements and expected.signed_zero  # then the type is the whole answer
+    decisive = (fails_zeros and shows_enough) or is_meant_empty
+    return replace(row, decisive=decisive, **vars(grade(actual, expected)))
+
+
+def _fails_zeros(expected: Expected) -> bool:
+    if rejects_zeros(expected):
+        return True
+    with np.errstate(all="ignore"):
+        zeros = np.where(np.isfinite(expected.value), 0, expected.value).astype(expected.dtype)
+    return bool(compare(zeros, expected).remark)
 
 
 def verdicts(heading: Heading, outputs: Outputs, expected: Mapping[str, Expected]) -> dict[str, Row]:
@@ -69,7 +107,8 @@ def agreement(own: Expected, other_output: Array, other: Expected) -> Expected:
         alternatives = tuple(
             (np.where(stands, side, value), np.where(stands, bound, 0.0)) for side, bound in sides
         )
-    return replace(own, value=value, bound=own.bound + other.bound, alternatives=alternatives, magnitude=None)
+    bound = own.bound + other.bound
+    return replace(own, value=value, bound=bound, alternatives=alternatives, magnitude=None, typical=None)
 
 
 def without(defects: Mask, actual: Array, expected: Expected) -> tuple[Array, Expected]:

@@ -13,6 +13,7 @@ from conformance.diagnosis.layers import LayerObservation, NetworkRun
 from conformance.diagnosis.observations import CallObservation, Observation
 from conformance.diagnosis.options import mistaken_options, shared_condition
 from conformance.diagnosis.patterns import Pattern, descriptions, patterns_of
+from conformance.diagnosis.profiles import fitting_profile
 from conformance.diagnosis.suspects import Suspect
 from conformance.networks import NETWORK
 from conformance.networks.op import unpack
@@ -46,6 +47,9 @@ def diagnose(answers: Sequence[Answer], profile: Profile) -> list[dict[str, Diag
     """For each of one port's answers to one op, a diagnosis of each wrong output that has one."""
     observed = [_observe(answer, profile) for answer in answers]
     observations = [one for found in observed for one in dict.fromkeys(found.values())]
+    failing = [one for one in observations if isinstance(one, CallObservation) and one.is_wrong]
+    if advice := fitting_profile(failing, profile):
+        return [dict.fromkeys(answer.wrong, Diagnosis(advice)) for answer in answers]
     causes = find_causes(observations, _PATIENCE)
     explained = {one: _named(cause) for one, cause in causes.items()}
     calls = [one for one in observations if isinstance(one, CallObservation) and one not in explained]

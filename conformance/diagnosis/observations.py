@@ -10,7 +10,8 @@ import numpy as np
 
 from conformance.arrays import Outputs
 from conformance.bounds import Expected, Profile
-from conformance.compare.measure import deviation, measure, mismatch, wrong_elements
+from conformance.compare.measure import deviation, mismatch, wrong_elements
+from conformance.compare.verdict import compare, passes
 from conformance.diagnosis.suspects import Suspect, suspects_for
 from conformance.mistakes import Misreading
 from conformance.ops import Call
@@ -115,10 +116,7 @@ def words_in(options: Mapping[str, Any]) -> list[str]:
 
 
 def conforms(outputs: Outputs, expected: Prediction) -> bool:
-    return all(
-        name in outputs and not mismatch(outputs[name], one) and not measure(outputs[name], one).wrong
-        for name, one in expected.items()
-    )
+    return all(name in outputs and passes(outputs[name], one) for name, one in expected.items())
 
 
 def _speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Prediction) -> bool:
@@ -127,7 +125,7 @@ def _speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Pre
         actual = outputs[name]
         if mismatch(actual, expected[name]):
             return True  # it foretold the wrong shape or type
-        wrong = wrong_elements(actual, expected[name])
+        wrong = wrong_elements(actual, compare(actual, expected[name]).limits)
         if (wrong & ~np.isnan(deviation(actual, predicted[name]).ratio)).any():
             return True
     return False

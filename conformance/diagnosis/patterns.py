@@ -12,6 +12,7 @@ from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
 from conformance.bounds.profile import SINGLE
 from conformance.compare.measure import measure, wrong_elements
+from conformance.compare.verdict import compare
 
 # Fewer distinct wrong values fit some rearrangement or factor by chance.
 _ENOUGH_VALUES = 4
@@ -48,6 +49,7 @@ class Pattern:
 def patterns_of(actual: Array, expected: Expected) -> list[Pattern]:
     """The most telling first."""
     with np.errstate(all="ignore"):
+        expected = compare(actual, expected).limits
         wrong = wrong_elements(actual, expected)
         if not wrong.any():
             return []

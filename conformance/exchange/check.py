@@ -4,7 +4,7 @@ The cases are read back from the export, so it stays checkable after the built-i
 """
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +12,12 @@ from typing import Any
 
 from conformance.backends.base import BackendSpec
 from conformance.backends.execution import BackendInfo, Outcome
+from conformance.backends.registry import BUILT_IN
 from conformance.bounds import FLOAT32
-from conformance.compare.results import Results
+from conformance.compare.results import REFERENCE, RERUN_OUT, Claim, Results
 from conformance.documents import converted
 from conformance.errors import InputError
+from conformance.exchange.judged import compare_with_last_check
 from conformance.exchange.manifest import MANIFEST, ExportedCase, read_manifest
 from conformance.files import read_limited
 from conformance.gate.baseline import load_baselines
@@ -72,13 +74,17 @@ def check_export(
     on_start: Callable[[], None] | None = None,
 ) -> Results:
     """`name` stands for the program in the results and in baselines."""
+    if name in (*BUILT_IN, REFERENCE) or name.startswith("golden:"):
+        label, name = name, f"{name} (exported)"  # or it would be taken for that backend, baselines and all
+    else:
+        label = name
     built_in = {case.id: case for case in load_cases()}
     stored = {
         entry.id: _stored(folder, entry, built_in.get(entry.id)) for entry in read_manifest(folder).cases
     }
     baselines = load_baselines(plan.baseline_files(), built_in.keys() | stored.keys())
     cases = [stored[case.id] for case in select(list(stored.values()), plan.selection)]
-    if not any((folder / file).exists() for case in cases for file in _answers(case.entry)):
+    if not any((folder / file).exists() for case in cases for file in case.entry.answers):
         raise InputError(f"nothing was compared: {folder} holds none of the outputs that {MANIFEST} lists")
     if on_start:
         on_start()
@@ -86,13 +92,27 @@ def check_export(
     work = [(case, [Entrant(program.name, program.profile, _outcome(folder, case.entry))]) for case in cases]
     judgements = judge_all(work, plan, progress)
     explain_failures(work, judgements, [program], baselines, plan.workers, progress)
-    results = conclude(plan, [program], judgements, baselines, notes=[])
+    results = conclude(plan, [program], judgements, cases, baselines, notes=[])
 
-    def command(selection: str | None) -> str:
-        return shlex.join(["conformance", "check", str(folder), "--name", name, *plan.options(selection)])
+    def command(selection: str | None, *more: str) -> str:
+        words = ["conformance", "check", str(folder), "--name", label, *plan.options(selection), *more]
+        return shlex.join(words)
 
-    rows = [replace(row, rerun=command(row.case)) if row.rerun else row for row in results.rows]
-    return replace(results, rows=rows, command=command(plan.selection))
+    rows = [replace(row, rerun=command(row.case, *RERUN_OUT)) if row.rerun else row for row in results.rows]
+    old, renewed = compare_with_last_check(folder, [case.entry for case in cases])
+    claims = [_with_age(claim, old, renewed) for claim in results.claims]
+    return replace(results, rows=rows, command=command(plan.selection), claims=claims)
+
+
+def _with_age(claim: Claim, old: int, renewed: int) -> Claim:
+    if old and renewed and claim.verdict == "conforms":
+        sentence = (
+            f"{claim.port} is inconclusive: it answered {renewed:,} cases again, but the outputs of {old:,} "
+            "were judged before, as if it had stopped early. Run it on every case, or use -k."
+        )
+        return Claim(claim.port, "inconclusive", sentence)
+    age = " These outputs were judged before, and the program has not written them since." if old else ""
+    return replace(claim, sentence=claim.sentence + age)
 
 
 def _stored(folder: Path, entry: ExportedCase, namesake: Case | None) -> _StoredCase:
@@ -108,13 +128,11 @@ def _stored(folder: Path, entry: ExportedCase, namesake: Case | None) -> _Stored
     return _StoredCase(entry.op, {"dialect": entry.dialect}, folder=folder, entry=entry)
 
 
-def _answers(entry: ExportedCase) -> Sequence[str]:
-    return [entry.skip_file, *(tensor.file for tensor in entry.outputs)]
-
-
 def _outcome(folder: Path, entry: ExportedCase) -> Outcome:
     if (folder / entry.skip_file).is_file():
         reason = read_limited(folder / entry.skip_file).decode("utf-8-sig", errors="replace")
+        if any((folder / tensor.file).exists() for tensor in entry.outputs):
+            return Outcome("error", reason=f"it has both outputs and {entry.skip_file}; delete the older")
         return Outcome("skip", reason=" ".join(reason.split()) or "declined")
     try:
         return Outcome("ran", {tensor.name: tensor.read(folder) for tensor in entry.outputs})

@@ -1,5 +1,6 @@
 """`conformance export`: each case's tensors as files, and a manifest that says which outputs to write."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +10,9 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.backends.networks import stageable_ops, staged_network
+from conformance.darknet.head_keys import TREE_FILE
 from conformance.darknet.staging import stage
-from conformance.errors import InputError
+from conformance.exchange.judged import JUDGED, JUDGED_MARK
 from conformance.exchange.manifest import (
     MANIFEST,
     DarknetFiles,
@@ -21,14 +23,19 @@ from conformance.exchange.manifest import (
     read_manifest,
     write_manifest,
 )
+from conformance.files import UNFORCED, Overwriting, holds
 from conformance.generate.case import Case
 from conformance.networks import NETWORK
 from conformance.ops import Call
 from conformance.stages import Progress, no_progress
 
+_OUR_NAMES = re.compile(rf"cases/\d{{5,}}/(case\.(cfg|weights)|{re.escape(TREE_FILE)}|skip\.txt|[\w.]+\.bin)")
 
-def export_cases(folder: Path, cases: Sequence[Case], progress: Progress = no_progress) -> None:
-    _make_room(folder)
+
+def export_cases(
+    folder: Path, cases: Sequence[Case], overwriting: Overwriting = UNFORCED, progress: Progress = no_progress
+) -> None:
+    _make_room(folder, overwriting)
     exported = []
     for number, case in enumerate(cases, start=1):
         exported.append(_export(folder, f"cases/{number:05}", case))
@@ -36,14 +43,23 @@ def export_cases(folder: Path, cases: Sequence[Case], progress: Progress = no_pr
     write_manifest(folder, Manifest(1, exported))
 
 
-def _make_room(folder: Path) -> None:
-    """Only an earlier export is replaced, outputs and all: they would pass for answers to the new cases."""
-    if (folder / MANIFEST).exists():
-        read_manifest(folder)
-    elif (folder / "cases").exists():
-        raise InputError(f"{folder / 'cases'} exists and is not from an export; choose another folder")
+def _make_room(folder: Path, overwriting: Overwriting) -> None:
+    """An earlier export is replaced, outputs and all: they would pass for answers to the new cases."""
+    overwriting.check(folder / MANIFEST, holds(b'"cases"'))
+    earlier = read_manifest(folder).cases if (folder / MANIFEST).exists() and not overwriting.force else None
+    listed = {folder / file for case in earlier or () for file in case.files}
+
+    def is_ours(path: Path) -> bool:
+        is_left_over = earlier == [] and _OUR_NAMES.fullmatch(path.relative_to(folder).as_posix())
+        return path in listed or bool(is_left_over)
+
+    present = [path for path in (folder / "cases").rglob("*") if not path.is_dir()]
+    for path in present:
+        overwriting.check(path, is_ours)
+    overwriting.check(folder / JUDGED, holds(JUDGED_MARK))
     # An interrupted export is then recognised as one, and has nothing to check.
     write_manifest(folder, Manifest(1, []))
+    (folder / JUDGED).unlink(missing_ok=True)
     if (folder / "cases").exists():
         shutil.rmtree(folder / "cases")
 

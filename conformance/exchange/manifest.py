@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from conformance.arrays import Array
+from conformance.darknet.head_keys import TREE_FILE
 from conformance.dialects import DialectName
 from conformance.documents import later_format
 from conformance.errors import InputError
@@ -80,6 +81,17 @@ class ExportedCase(msgspec.Struct, frozen=True):
     digest: str  # of the inputs and options
     built_for: tuple[Count, Count] | None = None
     darknet: DarknetFiles | None = None
+
+    @property
+    def answers(self) -> list[str]:
+        return [self.skip_file, *(tensor.file for tensor in self.outputs)]
+
+    @property
+    def files(self) -> list[str]:
+        model = self.darknet
+        tree = f"{self.skip_file.rpartition('/')[0]}/{TREE_FILE}"
+        staged = [model.cfg, model.weights, model.input.file, tree] if model else []
+        return [*self.answers, *(tensor.file for tensor in self.inputs), *staged]
 
 
 class Manifest(msgspec.Struct, frozen=True):

@@ -10,7 +10,7 @@ from conformance.backends.workers import WorkerLost, WorkerSettings, workers
 from conformance.bounds import Profile
 from conformance.compare.results import REFERENCE
 from conformance.diagnosis.diagnose import Answer, Diagnosis, diagnose
-from conformance.gate.baseline import Known
+from conformance.gate.baseline import Known, excuse
 from conformance.gate.judge import Entrant, Judgement
 from conformance.generate.case import Case
 from conformance.stages import Progress, no_progress
@@ -59,7 +59,7 @@ def _inquiries(
             own = (row for row in judgements[case.id].rows if row.backend == entrant.name)
             failures = [row for row in own if row.against == REFERENCE and row.is_failure]
             version = versions[entrant.name]
-            wrong = [row.output for row in failures if not any(one.covers(row, version) for one in baselines)]
+            wrong = [row.output for row in failures if not excuse(row, baselines, version, case.seed)[0]]
             if wrong or not failures:
                 inquiry = inquiries[entrant.name].setdefault(case.op, _Inquiry(entrant.name, entrant.profile))
                 inquiry.answers[case.id] = Answer(case.op, case.call, entrant.outcome.outputs, wrong)

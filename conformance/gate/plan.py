@@ -34,6 +34,9 @@ class Plan:
             for source in self.backends or DEFAULTS
         ]
 
+    def files(self) -> list[Path | str | None]:
+        return [*self.backends, *self.suites, *self.baselines, self.write_baseline, self.library]
+
     def baseline_files(self) -> list[Path]:
         """The file to be written counts too, so that what it accepts already is not added again."""
         written = [self.write_baseline] if self.write_baseline and self.write_baseline.exists() else []

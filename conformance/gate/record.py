@@ -10,13 +10,13 @@ import msgspec
 from conformance.arrays import Outputs
 from conformance.backends.base import BackendSpec
 from conformance.backends.execution import BackendInfo, Outcome, run_calls
+from conformance.backends.selection import line_up
 from conformance.backends.workers import LAST_PRINTED, WorkerSettings
 from conformance.bounds.profile import parse_profile
 from conformance.compare.measure import measure, mismatch
 from conformance.compare.verdict import agreement
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
-from conformance.gate.lineup import line_up
 from conformance.generate.case import Case
 from conformance.generate.suite import load_cases
 from conformance.goldens.sources import SOURCES, Source

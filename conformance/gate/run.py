@@ -8,15 +8,15 @@ from pathlib import Path
 
 from conformance.backends.execution import BackendInfo, run_calls
 from conformance.backends.registry import REFERENCE_BACKEND, require_known
-from conformance.backends.user import PLACEHOLDER
+from conformance.backends.selection import line_up
 from conformance.backends.workers import WorkerLost, workers
-from conformance.compare.results import REFERENCE, Participant, Results, Row
+from conformance.compare.results import REFERENCE, RERUN_OUT, Participant, Results, Row
 from conformance.errors import InputError
 from conformance.gate.accept import accept_failures
 from conformance.gate.baseline import Known, apply_baselines, load_baselines
+from conformance.gate.claims import claims_of
 from conformance.gate.explain import explain_failures
 from conformance.gate.judge import Entrant, Judgement, judge_case
-from conformance.gate.lineup import line_up
 from conformance.gate.plan import Plan
 from conformance.generate.case import Case
 from conformance.generate.selection import select
@@ -41,17 +41,19 @@ def run_gate(
     entrants: dict[Case, list[Entrant]] = {}
     for backend in backends:
         cases = [case for case in selected if case.op in backend.ops]
-        if not cases:
+        if not cases and not plan.backends:
             notes.append(f"{backend.name} has none of the selected ops")
         for done, (case, entrant) in enumerate(
             zip(cases, _entries(backend, cases, plan), strict=True), start=1
         ):
             entrants.setdefault(case, []).append(entrant)
             progress(backend.name, done, len(cases))
+    if not plan.backends:  # a default backend that has nothing to run was not asked for
+        backends = [one for one in backends if any(case.op in one.ops for case in selected)]
     work = [(case, entrants[case]) for case in selected if case in entrants]
     judgements = judge_all(work, plan, progress)
     explain_failures(work, judgements, backends, baselines, plan.workers, progress)
-    return conclude(plan, backends, judgements, baselines, notes)
+    return conclude(plan, backends, judgements, selected, baselines, notes)
 
 
 def _entries(backend: BackendInfo, cases: Sequence[Case], plan: Plan) -> Iterator[Entrant]:
@@ -90,6 +92,7 @@ def conclude(
     plan: Plan,
     backends: Sequence[BackendInfo],
     judgements: dict[str, Judgement],
+    cases: Sequence[Case],
     baselines: Sequence[Known],
     notes: Sequence[str],
 ) -> Results:
@@ -97,10 +100,7 @@ def conclude(
     rows = [row for judgement in judgements.values() for row in judgement.rows]
     _require_comparisons(rows)
     if plan.strict:
-        rows = [
-            replace(row, status="fail", diagnosis=row.warning) if row.warning and not row.wrong else row
-            for row in rows
-        ]
+        rows = [row.strictly() for row in rows]
     participants = [Participant(one.name, one.version, one.device, one.profile.name) for one in backends]
     goldens = dict.fromkeys(one for judgement in judgements.values() for one in judgement.goldens.values())
     versions = {
@@ -108,14 +108,19 @@ def conclude(
         for case, judgement in judgements.items()
         for one in itertools.chain(participants, judgement.goldens.values())
     }
-    rows, warnings = apply_baselines(rows, baselines, versions)
     if plan.write_baseline:
-        accepted = accept_failures(plan.write_baseline, rows, versions)
-        rows, _ = apply_baselines(rows, load_baselines([plan.write_baseline], judgements), versions)
-        notes = [*notes, f"failing cases added to {plan.write_baseline}: {accepted:,}"]
-    for backend in backends:
-        if ops := sorted(op for op, remark in backend.remarks.items() if remark == PLACEHOLDER):
-            warnings.append(f"{backend.name} {PLACEHOLDER}, in {', '.join(ops)}")
+        accepted = accept_failures(plan.write_baseline, baselines, rows, versions, plan.seed)
+        baselines = [one for one in baselines if one.path != plan.write_baseline]
+        baselines += load_baselines([plan.write_baseline], {case.id for case in cases}, built_in=False)
+        baselines = [replace(one, unmatched=()) for one in baselines]
+        notes = [*notes, f"failing cases recorded in {plan.write_baseline}: {accepted:,}"]
+    rows, warnings = apply_baselines(rows, baselines, versions, plan.seed)
+    excused = [row for row in rows if row.status == "known"]
+    for known in baselines:
+        if not (known.built_in or known.records or known.entry.accepted_error) and any(
+            map(known.names, excused)
+        ):
+            notes = [*notes, f"{known.place} excuses a failure of any size; --write-baseline records today's"]
     sources = {backend.name: backend.spec.source for backend in backends} | {REFERENCE: REFERENCE_BACKEND}
     return Results(
         [_with_rerun(row, plan, sources) for row in rows],
@@ -125,6 +130,7 @@ def conclude(
         warnings,
         plan.no_skips,
         without_golden=Counter(one.lacks_golden for one in judgements.values() if one.lacks_golden),
+        claims=list(claims_of(plan, backends, rows, {case.id: case for case in cases})),
     )
 
 
@@ -142,4 +148,5 @@ def _with_rerun(row: Row, plan: Plan, sources: dict[str, str]) -> Row:
     if not row.is_failure and row.status != "known":
         return row
     names = [row.backend] if row.against == REFERENCE else [row.backend, row.against]
-    return replace(row, rerun=plan.command([sources[name] for name in names if name in sources], row.case))
+    command = plan.command([sources[name] for name in names if name in sources], row.case)
+    return replace(row, rerun=" ".join([command, *RERUN_OUT]))

@@ -16,6 +16,7 @@ from conformance.files import write_atomically
 
 # One key only: safetensors writes several in a different order each time.
 _METADATA_KEY = "conformance"
+GOLDEN_MARK = b'{"__metadata__":{"conformance":'
 
 
 class GoldenError(Exception):

@@ -7,13 +7,12 @@ and its second how to mend it. It returns None where the mistake changes nothing
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, TypeVar
-
-import numpy as np
 
 from conformance.arrays import Outputs
 from conformance.bounds import FLOAT32, Expected, Profile
+from conformance.bounds.expected import with_typical
 from conformance.darknet import Network
 from conformance.networks import NETWORK
 from conformance.networks.graph import Weights, check_runnable, reference_outputs
@@ -53,18 +52,18 @@ class Mistake(Entry):
     def predict(
         self, call: Call, profile: Profile = FLOAT32, own: Outputs | None = None
     ) -> dict[str, Expected] | None:
-        profile = call.arithmetic(profile)
+        return with_typical(partial(self._predict, call, own), call.arithmetic(profile)) or None
+
+    def _predict(self, call: Call, own: Outputs | None, profile: Profile) -> dict[str, Expected]:
         arguments = call.arguments(profile)
 
         def right(**changes: Any) -> Result:
             return call.op.apply(arguments | changes)
 
         offered = arguments | {"right": right, "call": call, "profile": profile, "own": own}
-        with np.errstate(all="ignore"):
-            result = self.change(**{name: offered[name] for name in self._wanted if name in offered})
-            if result is None:
-                return None
-            return {name: Expected.of(output, call.dtype) for name, output in call.named(result).items()}
+        result = self.change(**{name: offered[name] for name in self._wanted if name in offered})
+        named = {} if result is None else call.named(result)
+        return {name: Expected.of(output, call.dtype) for name, output in named.items()}
 
     def run(self, call: Call) -> Outputs | None:
         predicted = self.predict(call)

@@ -30,7 +30,7 @@ def with_causes(model: Model, port: Port, rows: Sequence[Row]) -> list[Row]:
         judged = dict(sorted((passing | dict.fromkeys(wrong, True)).items()))
         return diagnose_layers(run, judged, port.profile) if wrong else {}
 
-    failing = {int(row.output) for row in rows if row.status == "fail"}
+    failing = {int(row.output) for row in rows if row.status == "fail" and not row.cause}
     found = dict.fromkeys(_overwritten(port.outputs, failing), _OVERWRITTEN)
     found |= diagnosed(failing - found.keys(), port.outputs)
     found |= diagnosed(set(port.misshapen), ChainMap(port.misshapen, port.outputs))  # type: ignore[arg-type]

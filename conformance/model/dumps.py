@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from conformance.files import open_regular, replacing
 from conformance.networks.graph import place_of
 from conformance.networks.layout import layer_index, misfit
 from conformance.npy import DAMAGE, open_member, read_header
+
+_MARK = b"the reference's outputs, written by conformance"
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,15 @@ def type_misfit(dtype: np.dtype[np.generic]) -> str:
     return "" if is_float else f"has the type {dtype}, not float16, float32 or float64"
 
 
+def is_our_dump(path: Path) -> bool:
+    with suppress(InputError), _opened(path) as archive:
+        return archive.comment == _MARK
+    return False
+
+
 def write_dump(path: Path, outputs: Iterable[tuple[Layer, Array]]) -> None:
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        archive.comment = _MARK
         for layer, output in outputs:
             with archive.open(f"{layer.index}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, output, allow_pickle=False)

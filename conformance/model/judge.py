@@ -11,6 +11,7 @@ from conformance.compare.verdict import Heading, verdict
 from conformance.darknet import Network, parse_network
 from conformance.darknet.forks import FORKS
 from conformance.darknet.weights import read_weights
+from conformance.diagnosis.overflow import OVERFLOW, overflow_in
 from conformance.diagnosis.patterns import descriptions, patterns_of
 from conformance.dialects import DialectName
 from conformance.errors import InputError
@@ -50,7 +51,7 @@ def judge(model: Model, port: Port) -> Iterator[Row]:
     def row_of(expect: Callable[[], Expectation]) -> Row | None:
         found = expect()
         index = found.layer.index
-        return None if index in port.troubles else _row(_heading(model, port, index), found)
+        return None if index in port.troubles else _row(_heading(model, port, index), found, bool(broken))
 
     layers = expectations(model.network, model.weights, model.x, port.profile, port.outputs, broken)
     is_large = len(model.x) * max(layer.outputs for layer in model.network.layers) > _LARGE_LAYER
@@ -90,16 +91,20 @@ def _heading(model: Model, port: Port, index: int) -> Heading:
     return Heading(model.name, model.network.layers[index].type, port.name, REFERENCE, str(index))
 
 
-def _row(heading: Heading, found: Expectation) -> Row:
+def _row(heading: Heading, found: Expectation, has_errors: bool) -> Row:
     if found.expected is None:
-        return heading.row("skip", found.obstacle)
+        return heading.row("skip" if has_errors else "unspecified", found.obstacle)
     row = verdict(heading, found.actual, found.expected)
+    if row.wrong and (text := overflow_in(found.actual, found.expected, found.stored) or found.overflow):
+        return replace(row, diagnosis=text, cause=OVERFLOW, warning="")
     patterns = patterns_of(found.actual, found.expected) if row.status == "fail" else []
     remarks = [*descriptions([patterns]), row.diagnosis, _LABELS[found.basis]]
     if row.status == "pass" and 2 * row.unspecified > row.elements:
         row = replace(row, status="unspecified")
         judged = row.elements - row.unspecified
         remarks.insert(0, f"only {judged:,} of its {row.elements:,} elements can be judged, and those pass")
+    elif row.status == "unspecified":
+        remarks.insert(0, "zeros would pass" if row.vacuous else "darknet leaves its values unspecified")
     # The grade measures one layer's roundings, not those of several.
     warning = row.warning if found.basis == "own" else ""
     return replace(row, diagnosis="; ".join(filter(None, remarks)), warning=warning)

@@ -13,6 +13,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.backends.base import Backend, BackendSpec, Unavailable
 from conformance.backends.execution import Outcome, as_array, attempt, describe, explain, loaded
+from conformance.backends.user import PLACEHOLDER
 from conformance.backends.workers import LOAD_TIMEOUT, WorkerLost, WorkerSettings, workers
 from conformance.bounds import FLOAT32
 from conformance.compare.results import Participant
@@ -92,7 +93,10 @@ def run_backend(
         troubles |= {layer.index: Trouble("skip", "the backend did not get this far") for layer in unreached}
         troubles[unreached[0].index], failure = failure, None
     participant = Participant(info.name, info.version, info.device, info.profile.name)
-    return Port(participant, info.profile, folder, troubles, failure, folder.misshapen)
+    is_stub = any(info.remarks.get(op) == PLACEHOLDER for op in {layer.type for layer in network.layers})
+    return Port(
+        participant, info.profile.without_overflow(), folder, troubles, failure, folder.misshapen, is_stub
+    )
 
 
 def _runs_whole_networks(spec: BackendSpec) -> bool:

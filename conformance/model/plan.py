@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conformance.bounds import Profile
 from conformance.dialects import DialectName
+from conformance.files import Overwriting
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,19 @@ class ModelPlan:
     library: Path | None = None
     fold_batchnorm: bool = False
     profile: Profile | None = None
+    layers: str | None = None
+    force: bool = False
     strict: bool = False
     no_skips: bool = False
     save: Path | None = None
     save_inputs: Path | None = None
     timeout: float = 600
     show_output: bool = False
+
+    def overwriting(self) -> Overwriting:
+        return Overwriting(
+            self.force, [self.cfg, self.weights, self.input, self.library, *self.backends, *self.dumps]
+        )
 
     def command(self) -> str:
         options: list[tuple[str, object]] = [
@@ -37,6 +45,7 @@ class ModelPlan:
             ("--seed", self.seed or None),
             *(("-b", backend) for backend in self.backends),
             *(("--against", dump) for dump in self.dumps),
+            ("--layers", self.layers),
             ("--library", self.library),
             ("--profile", self.profile and self.profile.name),
         ]

@@ -24,6 +24,8 @@ class Port:
     failure: Trouble | None = None  # of the whole run
     misshapen: Mapping[int, Array] = field(default_factory=dict)  # as returned; only good for naming a cause
 
+    is_stub: bool = False  # it answers with the reference
+
     @property
     def name(self) -> str:
         return self.participant.name

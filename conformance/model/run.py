@@ -9,21 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from conformance.backends.base import BackendSpec, Unavailable
-from conformance.backends.registry import DEFAULTS, REFERENCE_BACKEND, require_known
+from conformance.backends.registry import BUILT_IN, DEFAULTS, REFERENCE_BACKEND, require_known
+from conformance.backends.selection import line_up
 from conformance.backends.workers import WorkerSettings, available_cores
 from conformance.bounds import FLOAT32
-from conformance.compare.results import Participant, Results, Row
+from conformance.bounds.profile import SINGLE
+from conformance.compare.results import RERUN_OUT, Participant, Results, Row
 from conformance.darknet import read_network
 from conformance.darknet.weights import read_weights, write_weights
 from conformance.errors import InputError
-from conformance.files import replacing
 from conformance.model.causes import with_causes
-from conformance.model.dumps import open_dump, write_dump
+from conformance.model.claims import claim_of, claimed_layers
+from conformance.model.dumps import is_our_dump, open_dump, write_dump
 from conformance.model.inputs import read_input
 from conformance.model.judge import Model, fitting_dialect, judge
 from conformance.model.live import ModelFiles, run_backend
 from conformance.model.plan import ModelPlan
 from conformance.model.port import Port
+from conformance.model.saving import check_copies, save_copies
 from conformance.model.wording import dialect_line, notes_on, opening_lines
 from conformance.networks.graph import check_runnable, reference_outputs
 from conformance.networks.rewriting import cfg_for, companions
@@ -38,14 +41,23 @@ def run_model(
     """No rows come back when the plan only saves files. `on_start` is called once the files prove sound."""
     _check_plan(plan)
     require_known(plan.backends)
+    plan = _with_declared_dialect(plan)
     with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
         model, dumps = _prepare(plan, Path(scratch))
         files = _write_files(plan, model, Path(scratch))
+        claimed_layers(plan.layers, model.network)
+        copies = {"model.cfg": files.cfg, "model.weights": files.weights, "input.npy": files.input}
+        copies |= companions(model.network)
+        if plan.save_inputs:
+            check_copies(plan.save_inputs, copies, plan.overwriting())
         notes: list[str] = []
         if on_start and (plan.backends or plan.dumps or not (plan.save or plan.save_inputs)):
             on_start()
         ports = [*_backends(plan, model, files, Path(scratch), notes), *dumps]
-        _save(plan, model, files)
+        if plan.save:
+            write_dump(plan.save, reference_outputs(model.network, model.weights, model.x))
+        if plan.save_inputs:
+            save_copies(plan.save_inputs, copies)
         if not ports and (plan.save or plan.save_inputs):
             return Results([], plan.command(), opening=[dialect_line(model.network)])
         if not ports:
@@ -59,9 +71,16 @@ def _check_plan(plan: ModelPlan) -> None:
     names = [path.name for path in (*map(Path, dict.fromkeys(plan.backends)), *plan.dumps)]
     if shared := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two backends or dumps are both called {shared[0]}; rename one of the files")
-    read = [path for path in (plan.cfg, plan.weights, plan.input, *plan.dumps) if path]
-    if plan.save and plan.save.exists() and any(plan.save.samefile(path) for path in read):
-        raise InputError(f"{plan.save}: --save would overwrite a file that this command reads")
+    if plan.save:
+        plan.overwriting().check(plan.save, is_our_dump)
+
+
+def _with_declared_dialect(plan: ModelPlan) -> ModelPlan:
+    own = [BackendSpec(source) for source in plan.backends if source not in BUILT_IN and not plan.dialect]
+    declared = {one.dialect for one in line_up(own, WorkerSettings())[0]} - {None}
+    if len(declared) > 1:
+        raise InputError("the backends declare different dialects; check each alone, or give --dialect")
+    return replace(plan, dialect=declared.pop()) if declared else plan
 
 
 def _prepare(plan: ModelPlan, scratch: Path) -> tuple[Model, list[Port]]:
@@ -69,8 +88,10 @@ def _prepare(plan: ModelPlan, scratch: Path) -> tuple[Model, list[Port]]:
     check_runnable(network, network.time_steps)
     key = f"model {plan.seed}"
     x = read_input(plan.input, network) if plan.input else seeded_input(network, network.time_steps, key)
-    # darknet flushes subnormals, and a dump does not say where it came from.
-    profile = (plan.profile or FLOAT32).flushing()
+    profile = (plan.profile or FLOAT32).without_overflow()
+    # darknet flushes float32's subnormals, and a dump does not say where it came from.
+    if profile.storage.min_normal == SINGLE.min_normal:
+        profile = profile.flushing()
     dumps = [
         Port(Participant(path.name, "", "dump", profile.name), profile, open_dump(path, network, len(x)))
         for path in plan.dumps
@@ -90,20 +111,6 @@ def _write_files(plan: ModelPlan, model: Model, scratch: Path) -> ModelFiles:
     for name, source in companions(model.network).items():
         shutil.copyfile(source, scratch / name)
     return files
-
-
-def _save(plan: ModelPlan, model: Model, files: ModelFiles) -> None:
-    if plan.save:
-        write_dump(plan.save, reference_outputs(model.network, model.weights, model.x))
-    if plan.save_inputs:
-        copies = {"model.cfg": files.cfg, "model.weights": files.weights, "input.npy": files.input}
-        copies |= companions(model.network)
-        read = {path.resolve() for path in (plan.cfg, plan.weights, plan.input) if path}
-        if clashes := [name for name in copies if (plan.save_inputs / name).resolve() in read]:
-            raise InputError(f"--save-inputs would overwrite {plan.save_inputs / clashes[0]}, which is read")
-        for name, source in copies.items():
-            with replacing(plan.save_inputs / name) as partial:
-                shutil.copyfile(source, partial)
 
 
 def _backends(
@@ -132,12 +139,15 @@ def _judge_all(
     rows: list[Row] = []
     mismatches: list[str] = []
     findings: list[str] = []
+    claims = []
+    claimed = claimed_layers(plan.layers, model.network)
     for port in ports:
         judged = []
         for row in judge(model, port):
             judged.append(row)
             progress(port.name, len(judged), len(port.outputs))
         judged.sort(key=lambda row: int(row.output or -1))
+        judged = [row for row in judged if claimed is None or not row.output or int(row.output) in claimed]
         if dialect := fitting_dialect(model, port, judged):
             mismatches.append(
                 f"{port.name} fails as {model.network.dialect}, but passes as {dialect}: "
@@ -153,7 +163,10 @@ def _judge_all(
         judged = [_finished(row, plan) for row in judged]
         findings += opening_lines(model.network, port, judged)
         notes += notes_on(plan, model.network, port, judged)
+        claims.append(claim_of(plan, model.network, port.name, judged, port.is_stub))
         rows += judged
+    if not rows:
+        raise InputError(f"nothing was compared: the port gives none of the layers {plan.layers}")
     if all(row.status == "skip" for row in rows):
         raise InputError(f"nothing was compared: every layer was skipped, the first for: {rows[0].diagnosis}")
     warnings = [f"{model.name}, line {line}: {message}" for line, message in model.network.warnings]
@@ -166,10 +179,10 @@ def _judge_all(
         warnings,
         no_skips=plan.no_skips,
         opening=opening,
+        claims=claims,
     )
 
 
 def _finished(row: Row, plan: ModelPlan) -> Row:
-    if plan.strict and row.warning and not row.wrong:
-        row = replace(row, status="fail", diagnosis=row.warning)
-    return replace(row, rerun=plan.command()) if row.status in ("fail", "error") else row
+    row = row.strictly() if plan.strict else row
+    return replace(row, rerun=" ".join([plan.command(), *RERUN_OUT])) if row.is_failure else row

@@ -1,13 +1,14 @@
 """What the result of `model` says beyond its rows."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from conformance.compare.results import Row
-from conformance.darknet import NETWORK_INPUT, Layer, Network
+from conformance.darknet import Network
 from conformance.model.judge import STATISTICAL
 from conformance.model.plan import ModelPlan
 from conformance.model.port import Port
-from conformance.networks.graph import place_of, sources_of
+from conformance.networks.graph import feeding, place_of
+from conformance.wording import spans
 
 _MOST_WITH_LINES = 8
 
@@ -23,15 +24,15 @@ def opening_lines(network: Network, port: Port, rows: Sequence[Row]) -> Iterator
     if not wrong:
         return
     first, *others = wrong
-    passing = [network.layers[int(row.output)] for row in rows if row.status == "pass"]
+    passing = [int(row.output) for row in rows if row.status == "pass"]
     given = {*port.outputs, *port.troubles}
-    gap = _gap_before(network, [first], given)
-    shared = gap & _gap_before(network, passing, given)
-    where = f", or a missing layer that feeds it: {_spans(gap - shared or gap)}" if gap else ""
+    gap = feeding(network, [first.index], given)
+    shared = gap & feeding(network, passing, given)
+    where = f", or a missing layer that feeds it: {spans(gap - shared or gap)}" if gap else ""
     if shared and shared != gap:
-        where += f" (less likely {_spans(shared)}, on which a passing layer also rests)"
+        where += f" (less likely {spans(shared)}, on which a passing layer also rests)"
     yield f"{port.name}: the first wrong layer is {place_of(first)}{where}"
-    direct = [layer for layer in others if not _gap_before(network, [layer], given)]
+    direct = [layer for layer in others if not feeding(network, [layer.index], given)]
     indirect = [layer for layer in others if layer not in direct]
     for layers, how in (
         (direct, "each on the port's own inputs"),
@@ -40,46 +41,23 @@ def opening_lines(network: Network, port: Port, rows: Sequence[Row]) -> Iterator
         if layers:
             listed = ", ".join(f"{layer.index} (line {layer.line})" for layer in layers)
             if len(layers) > _MOST_WITH_LINES:
-                listed = _spans({layer.index for layer in layers})
+                listed = spans({layer.index for layer in layers})
             yield f"{port.name}: also wrong, {how}: {listed}"
-
-
-def _gap_before(network: Network, layers: Iterable[Layer], given: Collection[int]) -> set[int]:
-    """The missing layers that these read, directly or through other missing ones."""
-    gap: set[int] = set()
-    readers = list(layers)
-    while readers:
-        for source in sources_of(network, readers.pop()):
-            if source != NETWORK_INPUT and source not in given and source not in gap:
-                gap.add(source)
-                readers.append(network.layers[source])
-    return gap
-
-
-def _spans(indices: set[int]) -> str:
-    starts = sorted(index for index in indices if index - 1 not in indices)
-    ends = sorted(index for index in indices if index + 1 not in indices)
-    return ", ".join(
-        f"{start}-{end}" if end > start else str(start) for start, end in zip(starts, ends, strict=True)
-    )
 
 
 def notes_on(plan: ModelPlan, network: Network, port: Port, rows: Sequence[Row]) -> Iterator[str]:
     if port.failure:
         return
-    if len(rows) < len(network.layers):
+    if len(rows) < len(network.layers) and not plan.layers:
         yield f"{port.name} gives {len(rows)} of the {len(network.layers)} layers"
     if estimated := [row.output for row in rows if STATISTICAL in row.diagnosis]:
         yield (
             f"{port.name}: the verdict on layer{'s' * (len(estimated) > 1)} {', '.join(estimated)} is "
-            "statistical, not a bound: across so many missing layers it rests on perturbed reruns"
+            "statistical, not a bound: across so many missing layers it rests on emulated runs"
         )
-    if unjudged := [row.output for row in rows if row.status == "unspecified"]:
-        yield (
-            f"{port.name}: most of layer{'s' * (len(unjudged) > 1)} {', '.join(unjudged)} could not be judged"
-            + ("; a cfg with fewer time_steps leaves less out" if network.time_steps > 1 else "")
-        )
+    if network.time_steps > 1 and any(row.status == "unspecified" for row in rows):
+        yield f"{port.name}: a cfg with fewer time_steps leaves less unjudged"
     seeded = [name for name, given in (("weights", plan.weights), ("input", plan.input)) if not given]
-    is_unexplained = rows[0].status == "fail" and not rows[0].cause
+    is_unexplained = any(row.status == "fail" and not row.cause for row in rows[:1])
     if seeded and port.participant.device == "dump" and is_unexplained:
         yield f"{port.name} was judged on seeded {' and '.join(seeded)}; give those it was made from"

@@ -1,7 +1,7 @@
 """A network as a sequence of calls, one to a layer."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ MAX_LAYER_VALUES = 1 << 26
 MAX_WINDOW_VALUES = 1 << 29
 MAX_NETWORK_VALUES = 1 << 30
 
+HEADS = ("yolo", "Gaussian_yolo", "region", "detection")
 SHOW_THEIR_STATE = ("gru", "lstm")
 
 
@@ -51,6 +52,28 @@ def sources_of(network: Network, layer: Layer) -> tuple[int, ...]:
         return layer.sources
     truths = [earlier.index for earlier in network.layers[: layer.index] if earlier.truth]
     return (*layer.sources, *truths[-1:])
+
+
+def heads_of(network: Network) -> list[int]:
+    return [layer.index for layer in network.layers if layer.type in HEADS]
+
+
+def outputs_of(network: Network) -> list[int]:
+    """The heads, or else the last layer; like darknet, this passes over a cost layer."""
+    computing = [layer.index for layer in network.layers if layer.type != "cost"]
+    return heads_of(network) or computing[-1:] or [len(network.layers) - 1]
+
+
+def feeding(network: Network, readers: Iterable[int], given: Collection[int] = ()) -> set[int]:
+    """The layers that these read, directly or through others, short of those that are `given`."""
+    found: set[int] = set()
+    waiting = list(readers)
+    while waiting:
+        for source in sources_of(network, network.layers[waiting.pop()]):
+            if source != NETWORK_INPUT and source not in given and source not in found:
+                found.add(source)
+                waiting.append(source)
+    return found
 
 
 def walk(
@@ -89,11 +112,9 @@ def expect_layer(
     """`own` is the run's output of this layer, which shows a gru's or an lstm's state at each step."""
     shape = (inputs[0].shape[0], *layer.result_shape)
     call = call_for(network, layer, inputs, parameters)
-    if call and own is not None:
+    if own is not None:
         return call.expect(profile, {"output": own})["output"]
-    with np.errstate(all="ignore"):
-        result = next(iter(call.evaluate(profile).values()))
-    expected = Expected.of(result, np.dtype(np.float32))
+    expected = next(iter(call.expect(profile).values()))
     return expected if expected.value.shape == shape else expected.moved(lambda array: array.reshape(shape))
 
 

@@ -1,7 +1,7 @@
 """What each layer of a run should be, given that run's own earlier outputs.
 
 A layer whose inputs are all at hand has its op's own bound. Where the run left layers out, their bounds are
-carried along for as long as that says something; beyond that the tolerance is statistical.
+carried along for as long as that says something, and the second test rests on emulated runs.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -11,17 +11,19 @@ from typing import Literal
 
 import numpy as np
 
-from conformance.arrays import Array
+from conformance.arrays import Array, Floats
 from conformance.bounds import Bounded, Expected, Profile
-from conformance.bounds.profile import HALF, SINGLE
+from conformance.bounds.profile import FLOAT32, HALF, PEAK, SINGLE
 from conformance.darknet import NETWORK_INPUT, Layer, Network
 from conformance.networks.graph import SHOW_THEIR_STATE, Weights, carried, expect_layer, sources_of, walk
-from conformance.networks.spread import RUNS, perturbed, statistical_tolerance
+from conformance.networks.spread import RUNS, calibrated, perturbed, rounded_at_random
 
 # A carried bound is used while its RMS is at most this part of the signal's. It grows tenfold or more with
 # each convolution, so the next would already hide the other darknet's epsilon.
 _USEFUL_BOUND = 1e-3
 _JUMPING_ACTIVATIONS = ("stair",)
+
+_SINGLE = np.dtype(np.float32)
 
 Basis = Literal["own", "carried", "statistical"]
 
@@ -33,6 +35,8 @@ class Expectation:
     expected: Expected | None  # None when there can be no verdict; `obstacle` says why
     basis: Basis
     obstacle: str = ""
+    stored: np.dtype[np.generic] = _SINGLE  # the type that the run gave it in
+    overflow: str = ""  # in a missing layer before it
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,13 @@ class _Known:
     is_bounded: bool = True
     obstacle: str = ""  # against a statistical verdict on what follows
     is_missing: bool = False
+    typical: Floats | None = None  # the radius of those runs
+    overflow: str = ""
+
+    def typically(self, profile: Profile) -> Array | Bounded:
+        if self.typical is None:
+            return self.value
+        return Bounded.of(0.0, profile).like(_estimate(self.value), self.typical)
 
 
 def expectations(
@@ -65,13 +76,17 @@ def expectations(
     def from_own_inputs(layer: Layer, inputs: list[_Known], actual: Array, stored: Array) -> Expectation:
         values = [one.value for one in inputs]
         state = stored if layer.type in SHOW_THEIR_STATE else None
-        expected = expect_layer(network, layer, values, weights[layer.index], profile, state)
+        is_slack = profile.is_slack or any(one.runs for one in inputs) or stored.dtype == np.float16
+
+        def expect(values: list[Array | Bounded]) -> Expected:
+            return expect_layer(network, layer, values, weights[layer.index], profile, state)
+
+        expected = expect(values)
         # The wider bound costs more, and most runs do not need it. Moving data commutes with rounding.
-        if _exceeds(actual, expected) and expected.bound.any():
-            expected = expect_layer(
-                network, layer, unrounded(layer, values), weights[layer.index], profile, state
-            )
-        return Expectation(layer, actual, _allowing_storage(expected, stored), "own")
+        if (is_slack or _exceeds(actual, expected)) and expected.bound.any():
+            expected = expect(unrounded(layer, values))
+        expected = replace(_allowing_storage(expected, stored), slack=is_slack)
+        return Expectation(layer, actual, expected, "own", stored=stored.dtype)
 
     def unrounded(layer: Layer, values: list[Array | Bounded]) -> list[Array | Bounded]:
         """A run that works in float64, or fuses layers, may have read more digits than it showed."""
@@ -94,46 +109,66 @@ def expectations(
             found.append(partial(from_own_inputs, layer, inputs, actual, stored))
             return known
 
-        def expect(values: list[Array | Bounded]) -> Expected:
-            return expect_layer(network, layer, values, weights[layer.index], profile)
+        def expect(values: list[Array | Bounded], under: Profile = profile) -> Expected:
+            return expect_layer(network, layer, values, weights[layer.index], under)
 
-        def reruns() -> Iterator[Expected]:
-            for run in range(RUNS):
-                yield expect([one.runs[run] if one.runs else one.value for one in inputs])
+        def rerun(run: int) -> Floats:
+            values = [one.runs[run] if one.runs else one.value for one in inputs]
+            constants = rounded_at_random(weights[layer.index], profile, random)
+            return expect_layer(network, layer, values, constants, FLOAT32.without_overflow()).value
 
-        central = expect([one.value for one in inputs])
-        if central.bound.any() and not all(one.is_missing for one in inputs):
-            central = expect(unrounded(layer, [one.value for one in inputs]))
         is_uncertain = any(one.runs or not one.is_bounded for one in inputs)
-        is_bounded = all(one.is_bounded for one in inputs) and (is_direct or _is_useful(central))
-        obstacle = next((one.obstacle for one in inputs if one.obstacle), "")
-        if is_uncertain:
-            obstacle = obstacle or _obstacle(layer, central)
-        if layer.index not in own:
-            if not is_uncertain and not central.bound.any() and not central.alternatives:
+        values = [one.typically(profile) for one in inputs]
+        central = estimate = expect(values, profile.typical())
+        if is_bounded := all(one.is_bounded for one in inputs):
+            central = expect([one.value for one in inputs])
+            if layer.index not in own and not (is_uncertain or central.bound.any() or central.alternatives):
                 return _Known(central.rounded())
-            results = reruns() if is_uncertain else (central for _ in range(RUNS))
-            runs = tuple(perturbed(layer, result, profile, random) for result in results)
+            if central.bound.any() and not all(one.is_missing for one in inputs):
+                central = expect(unrounded(layer, [one.value for one in inputs]))
+            is_bounded = is_direct or _is_useful(central)
+        obstacle = next((one.obstacle for one in inputs if one.obstacle), "")
+        if is_uncertain or layer.index not in own:
+            obstacle = obstacle or _obstacle(layer, estimate)
+        # The runs carry what came before, so the layer's own error is taken on exact inputs.
+        alone = expect([_estimate(one.value) for one in inputs], profile.typical()).bound
+        runs = tuple(perturbed(rerun(run), alone, random) for run in range(RUNS))
+        typical = calibrated(estimate.bound, central.value, runs)
+        overflow = next((one.overflow for one in inputs if one.overflow), "")
+        if layer.index not in own:
+            largest = np.abs(central.value).max(where=np.isfinite(central.value), initial=0)
+            if largest > profile.storage.max and not overflow:
+                overflow = (
+                    f"overflow: layer {layer.index} reaches {largest:,.6g}, beyond the range of the profile"
+                )
             value = carried(central, profile) if is_bounded else central.rounded()
-            return _Known(value, runs, is_bounded, obstacle or _obstacle(layer, central), is_missing=True)
-
+            return _Known(
+                value, runs, is_bounded, obstacle, is_missing=True, typical=typical, overflow=overflow
+            )
         stored = own[layer.index]
         actual, known = _as_stored(stored, profile)
-        if is_bounded:
-            found.append(partial(Expectation, layer, actual, _allowing_storage(central, stored), "carried"))
-        elif obstacle:
+        if obstacle and not is_bounded:
             found.append(partial(Expectation, layer, actual, None, "statistical", obstacle))
-        else:
-            tolerance = statistical_tolerance(
-                central.value, [(result, perturbed(layer, result, profile, random)) for result in reruns()]
+            return known
+        typical = np.maximum(typical, alone)
+        expected = replace(central, typical=None if obstacle else partial(np.asarray, typical), slack=True)
+        if not is_bounded:
+            expected = replace(
+                expected, bound=PEAK * typical, alternatives=(), magnitude=None, profile=profile
             )
-            expected = _allowing_storage(Expected(central.value, tolerance, central.dtype), stored)
-            found.append(partial(Expectation, layer, actual, expected, "statistical"))
+        basis: Basis = "carried" if is_bounded else "statistical"
+        expected = _allowing_storage(expected, stored)
+        found.append(partial(Expectation, layer, actual, expected, basis, "", stored.dtype, overflow))
         return known
 
     for _ in walk(network, _Known(x), step):
         yield from found
         found.clear()
+
+
+def _estimate(value: Array | Bounded) -> Array:
+    with np.errstate(all="ignore"):
+        return value.value.astype(np.float32) if isinstance(value, Bounded) else value
 
 
 def _needed(network: Network, given: Collection[int]) -> set[int]:
@@ -169,15 +204,15 @@ def _exceeds(actual: Array, expected: Expected) -> bool:
 
 @np.errstate(all="ignore")
 def _before_rounding(shown: Array, profile: Profile) -> Bounded:
-    half_ulp = np.spacing(np.abs(shown)).astype(np.float64) / 2
-    return Bounded.of(shown, profile).widened(np.where(np.isfinite(half_ulp) & (shown != 0), half_ulp, 0.0))
+    value = Bounded.of(shown, profile)
+    half_ulp = np.where(value.magnitude > 0, profile.storage.spacing(value.magnitude) / 2, 0.0)
+    return replace(value, radius=np.maximum(value.radius, half_ulp))
 
 
 def _storage_error(size: Array, stored: Array) -> Array:
     kept = HALF if stored.dtype == np.float16 else SINGLE
     with np.errstate(invalid="ignore"):
-        error = np.where(size > kept.max, np.inf, kept.unit * size + kept.min_subnormal)
-    return np.where(np.isfinite(size), error, 0.0)
+        return np.where(np.isfinite(size), kept.unit * size + kept.min_subnormal, 0.0)
 
 
 @np.errstate(all="ignore")  # a dump may hold anything, signalling NaNs too
@@ -194,15 +229,6 @@ def _as_stored(stored: Array, profile: Profile) -> tuple[Array, _Known]:
 
 
 def _allowing_storage(expected: Expected, stored: Array) -> Expected:
-    if stored.dtype != np.float16:
-        return expected
-
-    def widened(value: Array, bound: Array) -> Array:
-        return bound + _storage_error(np.abs(value) + bound, stored)
-
-    return replace(
-        expected,
-        bound=widened(expected.value, expected.bound),
-        alternatives=tuple((value, widened(value, bound)) for value, bound in expected.alternatives),
-        magnitude=None,
+    return (
+        expected.widened(partial(_storage_error, stored=stored)) if stored.dtype == np.float16 else expected
     )

@@ -1,45 +1,50 @@
-"""The statistical tolerance: how far apart correct runs end up, from reruns with rounding-sized noise."""
+"""Emulated runs across missing layers: how far apart correct runs end up, channel by channel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from conformance.arrays import Array, Floats
-from conformance.bounds import Expected, Profile
-from conformance.darknet import Layer
+from conformance.bounds import Profile
+from conformance.bounds.profile import SINGLE
 
-RUNS = 3
-# The tolerance, in units of the largest deviation among the reruns. docs/models.md has the calibration.
-_MARGIN = 4.0
-# The roundings that a layer's bound is charged besides those of its sum: batch norm, bias and activation.
-_OTHER_ROUNDINGS = 8
+RUNS = 4
+RMS_OF_TYPICAL = 0.42  # one rounding's RMS over its worst case, u·|x|
+# A typical radius counts every rounding that a layer may make, and the weights' are drawn apart.
+_NOISE = 0.22
 
 
-def perturbed(layer: Layer, expected: Expected, profile: Profile, random: np.random.Generator) -> Array:
-    """An output that a correct implementation might have given."""
-    roundings = max(expected.terms, _terms(layer)) + _OTHER_ROUNDINGS
-    # The roundings of a sum shrink with its partial sums, to about one share of the bound in all.
-    # Narrow operands instead err in every term, and add up as a random walk.
-    shares = roundings if profile.multiplicand == profile.accumulator else math.sqrt(roundings)
+def perturbed(value: Floats, radius: Floats, random: np.random.Generator) -> Array:
+    """An output that a correct implementation might have given, from its typical radius."""
     with np.errstate(all="ignore"):
-        bound = np.where(np.isfinite(expected.bound), expected.bound, 0.0)
-        deviation = np.fmin(bound, bound / shares + profile.storage.unit * np.abs(expected.value))
-        noise = random.standard_normal(bound.shape, np.float32)
-        return (expected.value + deviation * noise).astype(np.float32)
+        # Equal values round alike, as in a letterbox's bars, so the noise is a hash of the value.
+        mixed = value.astype(np.float32).view(np.uint32) ^ random.integers(1 << 32, dtype=np.uint32)
+        for _ in range(2):
+            mixed = (mixed ^ mixed >> 16) * np.uint32(0x45D9F3B)
+        noise = mixed.view(np.int32) * (_NOISE * math.sqrt(3) / 2**31)
+        return (value + np.where(np.isfinite(radius), radius, 0.0) * noise).astype(np.float32)
 
 
-def statistical_tolerance(central: Floats, reruns: Sequence[tuple[Expected, Array]]) -> Floats:
-    """Around `central`, from what each rerun expected of the layer and what it gave."""
-    with np.errstate(invalid="ignore"):
-        deviations = np.nan_to_num(np.abs(np.stack([output for _, output in reruns]) - central), posinf=0.0)
-    # A few reruns say little of one element, so pool each channel; the layer's RMS backs up small ones.
-    pooled = (0, 1, *range(3, deviations.ndim))
-    spread = np.maximum(deviations.max(axis=pooled, keepdims=True)[0], 2 * np.sqrt(np.mean(deviations**2)))
-    own_bound = reruns[0][0].bound
-    return np.asarray(_MARGIN * spread + own_bound)
+def rounded_at_random(
+    constants: Mapping[str, Array], profile: Profile, random: np.random.Generator
+) -> Mapping[str, Array]:
+    """A weight's rounding is the same at every position, so later layers do not average it out."""
+    if profile.multiplicand.bits >= SINGLE.bits:
+        return constants
+    spread = np.float32(RMS_OF_TYPICAL * profile.multiplicand.unit)
+    return {
+        name: tensor * (1 + spread * random.standard_normal(tensor.shape, np.float32))
+        for name, tensor in constants.items()
+    }
 
 
-def _terms(layer: Layer) -> int:
-    sizes = {tensor.name: tensor.size for tensor in layer.parameters}
-    return sizes["weights"] // sizes["biases"] if {"weights", "biases"} <= sizes.keys() else 1
+def calibrated(radius: Floats, central: Floats, runs: Sequence[Array]) -> Floats:
+    """Scale a radius that takes all errors for independent to the deviations that the runs show."""
+    with np.errstate(all="ignore"):
+        shares = [np.nan_to_num((run - central) / radius, posinf=0.0, neginf=0.0) for run in runs]
+        squares = np.mean(np.square(shares), axis=0)
+        # A few runs say little of one element, so pool each channel; the whole layer backs up small ones.
+        by_channel = squares.mean(axis=(0, *range(2, squares.ndim)), keepdims=True)
+        factor = np.sqrt(np.maximum(by_channel, squares.mean() / 2)) / RMS_OF_TYPICAL
+        return np.where(np.isfinite(radius), radius * factor, np.inf)

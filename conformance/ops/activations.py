@@ -58,7 +58,7 @@ def _relu(x: Bounded) -> Bounded:
 def _leaky(x: Bounded, leak: float) -> Bounded:
     """The same as `kink(x, 0, x, x * leak)`, in a fraction of its passes over memory."""
     # Against a constant, `clip` is four times as fast as `maximum`.
-    slope = (x.value > -x.radius).astype(np.float64).clip(leak, 1.0)
+    slope = (x.value > -x.doubt).astype(np.float64).clip(leak, 1.0)
     depth = (x.radius - x.value).clip(0.0, np.inf)
     # The constant is rounded, and then the product.
     radius = slope * x.radius + depth * (leak * x.profile.storage.growth(2))

@@ -61,7 +61,7 @@ class Normalizer:
         centred = x - per_channel(self.mean[channels], x)
         result = centred * per_channel(self.gain[channels], x)
         # darknet divides before it scales, and the quotient may overflow where the result would not.
-        limit = x.profile.storage.max * per_channel(self.deviation[channels], x).value / 2
+        limit = x.profile.largest * per_channel(self.deviation[channels], x).value / 2
         if centred.magnitude.max(initial=0) > limit.min():
             return result.unspecified((centred.magnitude > limit) & (limit > 0))
         return result

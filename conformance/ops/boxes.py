@@ -49,7 +49,7 @@ class _View:
         """From shares of the network's input, [N, anchors, H, W, 2], to rows."""
         net, image, filled = (np.array(pair[::-1]) for pair in (self.net, self.image, self.filled()))
         # A size may be formed in the network's pixels first, where a narrow format overflows sooner.
-        size = size.unspecified((size.magnitude + size.radius) * net > size.profile.storage.max)
+        size = size.unspecified((size.magnitude + size.radius) * net > size.profile.largest)
         # Half of an odd margin is not rounded down here, as it was when the image was placed.
         margin, share = (center.lift(pixels) / net for pixels in ((net - filled) / 2, filled))
         boxes = concatenate([(center - margin) / share, size / share], -1).reshape(center.shape[0], -1, 4)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Bounded, Expected, Profile
+from conformance.bounds.expected import with_typical
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.ops.spec import OPS, Op
 
@@ -58,15 +59,19 @@ class Call:
 
     def expect(self, profile: Profile = FLOAT32, own: Outputs | None = None) -> dict[str, Expected]:
         """What is right under `profile`, for an implementation whose outputs were `own`."""
-        with np.errstate(all="ignore"):
+
+        def under(arithmetic: Profile) -> dict[str, Expected]:
             if own is not None and self.op.expect_given:
-                return self.op.expect_given(self, profile, own)
-            results = self.evaluate(self.arithmetic(profile))
+                return self.op.expect_given(self, arithmetic, own)
+            results = self.evaluate(arithmetic)
             return {name: Expected.of(result, self.dtype) for name, result in results.items()}
+
+        return with_typical(under, self.arithmetic(profile))
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.inputs[0].dtype if self.inputs else np.dtype(np.float32)
+        first = self.inputs[0] if self.inputs else None
+        return first.dtype if isinstance(first, np.ndarray) else np.dtype(np.float32)
 
     def arithmetic(self, profile: Profile) -> Profile:
         return profile.for_doubles() if self.dtype == np.float64 else profile
@@ -78,6 +83,8 @@ class Call:
         """The reference's, by name; a `*sources` parameter is a tuple."""
 
         def prepared(name: str, value: Any) -> Any:
+            if isinstance(value, Bounded):
+                return replace(value, profile=profile)
             bounded = self.op.takes_bounded(name)
             return Bounded.of(value, profile) if bounded and isinstance(value, np.ndarray) else value
 

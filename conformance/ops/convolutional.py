@@ -71,12 +71,24 @@ def convolutional(
 
     `binary` changes nothing, and `flipped` only how a .weights file stores `weights`.
     """
+    _check_shapes(x, weights, biases, groups)
     strides = (stride_y, stride_x)
     dilation = dilation if weights.shape[-1] > 1 else 1  # the fork's parser does this, but not for crnn
     patches = Patches.of(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
     sums = binary_sums(patches, x, weights, dialect) if xnor else patches.convolve(x, weights)
     y = Finish(activation, dialect, biases, scales, rolling_mean, rolling_variance).forward(sums, train)
     return blur(summand(y), antialiasing, strides) if antialiasing else y
+
+
+def _check_shapes(x: Bounded, weights: Bounded, biases: Bounded, groups: int) -> None:
+    filters, channels, *window = weights.shape
+    if len(window) != 2 or window[0] != window[1]:
+        raise InputError("`weights` must be [filters, channels / groups, size, size]: darknet's are square")
+    if x.shape[1] != channels * groups:
+        layout = "; it looks like NHWC, and must be NCHW" * (x.shape[-1] == channels * groups)
+        raise InputError(f"`x` has {x.shape[1]} channels, and `weights` are for {channels * groups}{layout}")
+    if filters % groups or biases.value.size != filters:
+        raise InputError(f"`biases` and `groups` must fit the {filters} filters of `weights`")
 
 
 def binary_sums(patches: Patches, x: Bounded, weights: Bounded, dialect: DialectName) -> Bounded:

@@ -90,7 +90,8 @@ def cost_backward(
 def _on_cpu(x: Bounded, truth: Bounded, type: str) -> tuple[Bounded, OneOf]:
     gap = difference(truth, x)
     if type == "masked":
-        gap = where(truth.value != MASK, gap, 0.0)
+        # A format that cannot hold the mark loses it, unless the port looks before it rounds.
+        gap = where(truth.value != MASK, gap, 0.0).unspecified((truth.value == MASK) & (truth.radius > 0))
     # Beyond ±1 this path gives `smooth` the wrong sign.
     return _loss(gap, type, outer_delta=jump(-gap, 0, 1.0, -1.0))
 

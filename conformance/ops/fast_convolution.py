@@ -1,5 +1,7 @@
 """The allowance of `+winograd` and `+fft`, whose errors follow the size of a whole tile or plane."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
@@ -12,6 +14,8 @@ from conformance.bounds.transforms import WINOGRAD_TAPS, Loss, fourier_loss, win
 from conformance.ops.windows import Windows
 
 Product = Literal["output", "input gradient", "weight gradient"]
+_SMALLEST_FOURIER_TILE = 8 * 8
+
 # Over batch item, group, channel, filter and position.
 _CONTRACTIONS: dict[Product, str] = {
     "output": "ngcyx,gfc->ngfyx",
@@ -37,11 +41,13 @@ def _allow_winograd(
     sums: Bounded, product: Product, data: Floats, other: Floats, padding: int, groups: int
 ) -> Bounded:
     tile = sums.profile.winograd_tile
-    gains, loss = winograd_gains(tile), winograd_loss(tile)
-    peaks = _tile_peaks(data, tile, WINOGRAD_TAPS - 1 - padding if product == "input gradient" else padding)
+    power = 2 if sums.profile.is_typical else 1
+    gains, loss = winograd_gains(tile, power), winograd_loss(tile)
+    padding = WINOGRAD_TAPS - 1 - padding if product == "input gradient" else padding
+    sizes, other = _tile_sizes(data**power, tile, padding, np.max if power == 1 else np.mean), other**power
     if product == "weight gradient":
-        return _allow(sums, product, peaks, other, groups, loss, gains.ravel())
-    return _allow(sums, product, peaks, (other * gains).sum(axis=(2, 3)), groups, loss, np.ones(1))
+        return _allow(sums, product, sizes, other, groups, loss, gains.ravel())
+    return _allow(sums, product, sizes, (other * gains).sum(axis=(2, 3)), groups, loss, np.ones(1))
 
 
 def _allow_fourier(
@@ -50,6 +56,9 @@ def _allow_fourier(
     margin = (windows.padding + windows.size) * windows.dilation
     loss = fourier_loss(tuple(side + margin for side in windows.plane))
     data, other = (np.linalg.norm(planes, axis=(2, 3), keepdims=True) for planes in (data, other))
+    if sums.profile.is_typical:
+        # A transform shares its error among its points.
+        data, other = data**2 / min(math.prod(windows.counts), _SMALLEST_FOURIER_TILE), other**2
     if product == "weight gradient":
         return _allow(sums, product, data, other, groups, loss, np.ones(windows.size**2))
     return _allow(sums, product, data, other[..., 0, 0], groups, loss, np.ones(1))
@@ -58,7 +67,9 @@ def _allow_fourier(
 def _allow(
     sums: Bounded, product: Product, data: Floats, other: Floats, groups: int, loss: Loss, taps: Floats
 ) -> Bounded:
+    """For a typical error, `data`, `other` and `taps` are squares."""
     profile = sums.profile
+    power = 2 if profile.is_typical else 1
 
     def contract(first: Floats, second: Floats) -> Floats:
         total = np.einsum(
@@ -68,15 +79,21 @@ def _allow(
             return (total[..., None] * taps).reshape(sums.shape)
         return total.reshape(len(total), -1, *total.shape[3:])
 
-    data, other = (np.where(size * loss.swell <= profile.storage.max, size, np.inf) for size in (data, other))
+    data, other = (
+        np.where((size * loss.swell) ** (1 / power) <= profile.largest, size, np.inf)
+        for size in (data, other)
+    )
     size = contract(data, other)
     # The transformed products are one to a channel, not one to a tap; complex ones count double.
     addends = sums.terms if product == "weight gradient" else 2 * data.shape[1] // groups
     underflows = loss.roundings * loss.leverage * profile.underflow
-    error = loss.relative(profile, addends) * size + underflows * (contract(data + 1, other + 1) - size)
+    exposed = contract(data + 1, other + 1) - size
+    if profile.is_typical:
+        size, exposed, underflows = np.sqrt(size), np.sqrt(np.abs(exposed)), profile.underflow * loss.swell
+    error = loss.relative(profile, addends) * size + underflows * exposed
     # A bias may be added before the last transform, and pass through its roundings.
     widened = replace(sums.widened(error), grain=0.0, terms=sums.terms + round(loss.roundings / 2))
-    return widened.unspecified(~(size * loss.swell <= profile.storage.max))
+    return widened.unspecified(~(size * (1 if profile.is_typical else loss.swell) <= profile.largest))
 
 
 def _reach(operand: Bounded) -> Floats:
@@ -90,10 +107,11 @@ def _grouped(array: Floats, groups: int) -> Floats:
     return array.reshape(len(array), groups, -1, *array.shape[2:])
 
 
-def _tile_peaks(planes: Floats, tile: int, padding: int) -> Floats:
-    """For each output, the largest input of any tile that could hold it, wherever tiles start."""
+def _tile_sizes(planes: Floats, tile: int, padding: int, pool: Callable[..., Floats]) -> Floats:
+    """For each output, the largest `pool` of the inputs of any tile that could hold it."""
     margin = padding + tile - 1
     peaks = np.pad(planes, [(0, 0)] * 2 + [(max(margin, 0),) * 2] * 2)
-    for axis in (2, 3):
-        peaks = sliding_window_view(peaks, 2 * tile + 1, axis=axis).max(axis=-1)
+    for length, reduce in ((tile + WINOGRAD_TAPS - 1, pool), (tile, np.max)):
+        for axis in (2, 3):
+            peaks = reduce(sliding_window_view(peaks, length, axis=axis), axis=-1)
     return peaks if margin >= 0 else peaks[..., -margin:margin, -margin:margin]

@@ -88,7 +88,7 @@ def _running_norm(x: Bounded, size: int, alpha: float, kappa: float) -> Bounded:
     own += roundings * x.profile.underflow * (1 + abs(alpha))
     norm = x.like(kappa + alpha * window(squares, -1), abs(alpha) * window(carried, 1) + own)
     # Once the sum has overflowed or met a NaN it never recovers, where a fresh sum for each window does.
-    return norm.unspecified(~(seen <= x.profile.storage.max))
+    return norm.unspecified(~(seen <= x.profile.largest))
 
 
 def _draw_l2norm(

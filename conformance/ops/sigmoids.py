@@ -58,8 +58,8 @@ def _sigmoid(value: Floats) -> Floats:
 
 
 def _own_error(x: Bounded, size: Floats, error: tuple[int, int]) -> Floats:
-    unit = x.profile.storage.unit
-    return error[0] * unit + error[1] * unit * size
+    constant, factor = np.sqrt(error) if x.profile.is_typical else error
+    return (constant + factor * size) * x.profile.storage.unit
 
 
 def _sigmoid_change(x: Bounded, rate: int) -> Floats | float:

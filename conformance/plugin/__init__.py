@@ -13,6 +13,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--conformance-cases", action="append", metavar="PATH", help="A further suite or folder.")
     group.addoption("--conformance-seed", type=int, metavar="N", help="Draw fresh data.")
     group.addoption("--conformance-profile", metavar="NAME", help="The arithmetic to hold backends to.")
+    group.addoption("--conformance-force", action="store_true", help="Replace others' files in that folder.")
     group.addoption("--conformance-strict", action="store_true", help="Fail on warnings of precision.")
 
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -51,9 +50,8 @@ class BackendCases(pytest.Collector):
         return judgement
 
     def with_baselines(self, case: Case, judgement: Judgement) -> Sequence[Row]:
-        only = frozenset([case.id])
-        known = [replace(one, case_ids=only) for one in self.baselines if case.id in one.case_ids]
-        return conclude(self.plan, [self.backend], {case.id: judgement}, known, notes=[]).rows
+        known = [one for one in self.baselines if case.id in one.case_ids]
+        return conclude(self.plan, [self.backend], {case.id: judgement}, [case], known, notes=[]).rows
 
     @cached_property
     def _pool(self) -> BackendPool:

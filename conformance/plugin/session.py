@@ -9,11 +9,13 @@ import pytest
 
 from conformance.backends.execution import BackendInfo
 from conformance.backends.registry import require_known
+from conformance.backends.selection import line_up
 from conformance.backends.workers import WorkerSettings
 from conformance.bounds.profile import parse_profile
+from conformance.compare.results import EXIT_CODES
 from conformance.errors import InputError
+from conformance.files import Overwriting
 from conformance.gate.baseline import load_baselines
-from conformance.gate.lineup import line_up
 from conformance.gate.plan import Plan
 from conformance.gate.run import conclude
 from conformance.generate.suite import load_cases
@@ -38,13 +40,13 @@ def register(config: pytest.Config) -> None:
         )
         is_worker = hasattr(config, "workerinput")
         out = Path(option.conformance_out).resolve() if option.conformance_out and not is_worker else None
-        config.pluginmanager.register(Gate(plan, out))
+        config.pluginmanager.register(Gate(plan, out, option.conformance_force))
     except (InputError, OSError) as error:
         raise pytest.UsageError(f"conformance: {error}") from error
 
 
 class Gate:
-    def __init__(self, plan: Plan, out: Path | None) -> None:
+    def __init__(self, plan: Plan, out: Path | None, force: bool) -> None:
         self.plan, self.out = plan, out
         self.cases = load_cases(plan.suites, seed=plan.seed)
         self.baselines = load_baselines(plan.baselines, {case.id for case in self.cases})
@@ -53,7 +55,7 @@ class Gate:
         self.verdicts = Verdicts(plan.specs(), self.cases)
         self.summary: list[str] = []
         if out:
-            clear_reports(out)
+            clear_reports(out, Overwriting(force, plan.files()))
 
     @cached_property
     def backends(self) -> list[BackendInfo]:
@@ -107,11 +109,15 @@ class Gate:
             self.summary = ["no report: the session stopped early"] if self.out else []
             return
         try:
-            results = conclude(self.plan, self.verdicts.backends(), judgements, self.baselines, notes=[])
+            results = conclude(
+                self.plan, self.verdicts.backends(), judgements, self.cases, self.baselines, notes=[]
+            )
             self.summary = [*results.warnings, *self.verdicts.disagreements()]
             if self.out:
                 write_reports(results, self.out)
                 self.summary.append(f"report: {self.out / 'report.html'}")
+            self.summary += [claim.sentence for claim in results.claims]
+            session.exitstatus = session.exitstatus or EXIT_CODES[results.verdict]
         except InputError as error:
             self.summary = [str(error)]
             session.exitstatus = session.exitstatus or pytest.ExitCode.NO_TESTS_COLLECTED

@@ -28,10 +28,12 @@ class _Build:
     device: str
     profile: str
     remarks: tuple[tuple[str, str], ...]
+    promised: tuple[str, ...] = ()
 
 
 def attach(report: pytest.TestReport, case: Case, backend: BackendInfo, judgement: Judgement) -> None:
-    build = _Build(backend.version, backend.device, backend.profile.name, tuple(backend.remarks.items()))
+    remarks, promised = tuple(sorted(backend.remarks.items())), tuple(sorted(backend.promised))
+    build = _Build(backend.version, backend.device, backend.profile.name, remarks, promised)
     setattr(report, _CARRIED, json.dumps([case.id, backend.name, asdict(build), asdict(judgement)]))
 
 
@@ -62,7 +64,15 @@ class Verdicts:
             build = min(self._builds[name], default=_Build("", "", FLOAT32.name, ()))
             profile = parse_profile(build.profile)
             found.append(
-                BackendInfo(spec, frozenset(), build.version, build.device, profile, dict(build.remarks))
+                BackendInfo(
+                    spec,
+                    frozenset(),
+                    build.version,
+                    build.device,
+                    profile,
+                    dict(build.remarks),
+                    frozenset(build.promised),
+                )
             )
         return found
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from conformance.audit.weights import Audit, Row
-from conformance.report.text import counted, printable
+from conformance.report.text import printable
+from conformance.wording import counted
 
 MAX_ROWS_SHOWN = 40
 MAX_FAILURES_SHOWN = 20

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from conformance.compare.results import REFERENCE, Results, Row
-from conformance.compare.vacuity import is_mostly_vacuous
 
 GOLDEN_PREFIX = "golden:"
 
@@ -25,7 +24,7 @@ _BELONGS: Mapping[Kind, Callable[[Row], bool]] = {
     "known": lambda row: row.status == "known",
     # A named cause explains the lost bits too, and the grade's advice would then mislead.
     "precision": lambda row: bool(row.warning) and row.status != "known" and not row.cause,
-    "vacuous": is_mostly_vacuous,
+    "vacuous": lambda row: row.is_mostly_vacuous,
     "unspecified": lambda row: (row.status == "unspecified" and not row.vacuous) or row.unspecified > 0,
     "skip": lambda row: row.status == "skip",
 }

@@ -1,34 +1,40 @@
 """The six files of `--out`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from conformance.compare.results import Results
 from conformance.errors import InputError
-from conformance.files import write_atomically
+from conformance.files import Overwriting, holds, write_atomically
 from conformance.report.html_report import write_html
 from conformance.report.json_report import results_json
 from conformance.report.junit import junit_xml
 from conformance.report.spreadsheet import write_csv
 from conformance.report.tolerances import tolerance_table
 
-REPORT_FILES = (
-    "report.html",
-    "results.csv",
-    "discrepancies.csv",
-    "tolerances.csv",
-    "results.json",
-    "junit.xml",
-)
+_PAGE = b"conformance</title>"
+_ROWS = b"case,op,backend,against,output,status,max_abs_error,max_ulp,"
+# By name: what such a file of ours has near its start.
+REPORT_FILES = {
+    "report.html": _PAGE,
+    "results.csv": _ROWS,
+    "discrepancies.csv": _ROWS,
+    "tolerances.csv": b"op,backend,comparisons,failed,max_abs_error,",
+    "results.json": b'{"version":1,"command":"',
+    "junit.xml": b' name="conformance"><testsuite tests="',
+}
+AUDIT_FILES = {"weights.html": _PAGE, "weights.csv": b"layer,name,folded,count,overflow,"}
 
 
-def clear_reports(folder: Path, names: Sequence[str] = REPORT_FILES) -> None:
+def clear_reports(folder: Path, overwriting: Overwriting, marks: Mapping[str, bytes] = REPORT_FILES) -> None:
     """Call before a run starts, so that an interrupted one leaves no report that looks like its own."""
+    for name, mark in marks.items():
+        overwriting.check(folder / name, holds(mark))
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):  # better now than after the run
         raise InputError(f"{folder}: cannot write the reports there")
-    for name in names:
+    for name in marks:
         (folder / name).unlink(missing_ok=True)
 
 
@@ -37,7 +43,8 @@ def write_reports(results: Results, folder: Path) -> None:
     try:
         _write_each(results, folder)
     except BaseException:
-        clear_reports(folder)
+        for name in REPORT_FILES:
+            (folder / name).unlink(missing_ok=True)
         raise
 
 

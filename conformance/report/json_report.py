@@ -27,7 +27,11 @@ def results_json(results: Results) -> str:
     document = {
         "version": FORMAT_VERSION,
         "command": printable(results.command),
-        "conforms": verdict.conforms,
+        "conforms": results.conforms,
+        "verdict": results.verdict,
+        "ports": [
+            {name: printable(text) for name, text in asdict(claim).items()} for claim in results.claims
+        ],
         "opening": [printable(line) for line in results.opening],
         "cases": verdict.cases,
         "counts": verdict.counts,

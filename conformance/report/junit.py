@@ -14,7 +14,13 @@ _TAGS = {"fail": "failure", "error": "error", "skip": "skipped", "known": "skipp
 def junit_xml(results: Results) -> str:
     tags = _TAGS | {"skip": "failure"} if results.no_skips else _TAGS
     by_backend: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in results.rows:
+    # Without a test of its own, an inconclusive run would be all green where only this file is read.
+    doubts = (claim for claim in results.claims if claim.verdict == "inconclusive")
+    every = [
+        *results.rows,
+        *(Row("verdict", "", one.port, "", "", "error", diagnosis=one.sentence) for one in doubts),
+    ]
+    for row in every:
         by_backend[row.backend].append(row)
 
     def totals(statuses: list[str]) -> dict[str, str]:
@@ -26,7 +32,7 @@ def junit_xml(results: Results) -> str:
             "skipped": str(counts["skipped"]),
         }
 
-    root = ElementTree.Element("testsuites", totals([row.status for row in results.rows]), name="conformance")
+    root = ElementTree.Element("testsuites", totals([row.status for row in every]), name="conformance")
     for backend, rows in by_backend.items():
         counts = totals([row.status for row in rows])
         suite = ElementTree.SubElement(root, "testsuite", counts, name=printable(backend))

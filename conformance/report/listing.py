@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from conformance.backends.registry import BUILT_IN, plugged_in
 from conformance.generate.case import Case
 from conformance.ops import OPS
-from conformance.report.text import counted
+from conformance.wording import counted
 
 
 def op_lines(cases: Sequence[Case]) -> Iterator[str]:

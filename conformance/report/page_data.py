@@ -11,7 +11,6 @@ from conformance.compare.results import REFERENCE, Element, Evidence, Row
 from conformance.report.findings import FAILING, KINDS, Finding, Occurrence
 from conformance.report.pages import embedded_size
 from conformance.report.text import (
-    counted,
     figure,
     got_and_expected,
     index_text,
@@ -20,6 +19,7 @@ from conformance.report.text import (
     printable,
     shortened,
 )
+from conformance.wording import counted
 
 LISTING_BYTES = 6_500_000  # for each occurrence's line, worst element and command
 TOTAL_BYTES = 9_000_000  # what the listing leaves goes to further elements and plots

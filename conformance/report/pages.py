@@ -8,7 +8,8 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from conformance.files import write_atomically
-from conformance.report.text import counted, figure, printable
+from conformance.report.text import figure, printable
+from conformance.wording import counted
 
 
 def _inline(name: str) -> Markup:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from conformance.report.text import counted
 from conformance.shrink.failure import Failure
 from conformance.shrink.order import complexity
 from conformance.shrink.run import Shrunk
 from conformance.shrink.tensors import numbers
+from conformance.wording import counted
 
 
 def shrink_summary(shrunk: Shrunk, out: Path | None) -> str:

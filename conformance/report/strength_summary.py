@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from conformance.mistakes import CATALOGUE
-from conformance.report.text import counted
 from conformance.strength.alternatives import ALTERNATIVES
 from conformance.strength.fixed import TOLERANCES
 from conformance.strength.run import Score
 from conformance.strength.trials import GATE, PROFILES, USUAL
+from conformance.wording import counted
 
 _JUDGES = {
     GATE: ("the suites", "derived"),
@@ -26,7 +26,7 @@ def strength_json(score: Score) -> str:
     judges = {
         judge: {
             "caught": score.failing(judge, score.mistakes),
-            **({"false_alarms": score.failing(judge, score.alternatives)} if judge in _JUDGES else {}),
+            "false_alarms": score.failing(judge, score.alternatives),
         }
         for judge in ([GATE] if score.gate_only else [*_JUDGES, *PROFILES])
     }
@@ -71,8 +71,9 @@ def _tables(score: Score) -> Iterator[str]:
         return
     yield f"| profile | {' | '.join(PROFILES)} |"
     yield "|---" * (len(PROFILES) + 1) + "|"
-    caught_under = (str(len(score.failing(profile, score.mistakes))) for profile in PROFILES)
-    yield f"| mistakes caught, of {mistakes} | {' | '.join(caught_under)} |"
+    for title, names in (("mistakes caught", score.mistakes), ("false alarms", score.alternatives)):
+        counts = (str(len(score.failing(profile, names))) for profile in PROFILES)
+        yield f"| {title}, of {len(names)} | {' | '.join(counts)} |"
     yield ""
     yield (
         f"The diagnosis names {len(score.named)} of the {mistakes} mistakes "
@@ -87,6 +88,9 @@ def _shortfalls(score: Score) -> Iterator[str]:
         for trial in score.trials if seed is None else score.by_seed[seed]:
             if trial.name in score.alternatives and GATE in trial.failed:
                 yield f"false alarm{where}: {trial.name}, in {trial.failed[GATE]}"
+    for trial in (trial for trial in score.trials if trial.name in score.alternatives):
+        alarms = (profile for profile in PROFILES if profile in trial.failed)
+        yield from (f"false alarm under {one}: {trial.name}, in {trial.failed[one]}" for one in alarms)
     yield from (f"wrong cause: {name}" for name in score.misnamed)
     if not score.gate_only and (unnamed := sorted({*score.mistakes} - {*score.named})):
         yield f"not named: {', '.join(unnamed)}"

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from conformance.compare.results import REFERENCE, Element, Results, Row
+from conformance.compare.results import EXIT_CODES, REFERENCE, Element, Results, Row
 from conformance.report.findings import FAILING, Finding, find, is_network
 from conformance.report.text import (
-    counted,
     got_and_expected,
     index_text,
     location_text,
@@ -21,9 +20,11 @@ from conformance.report.text import (
     shortened,
 )
 from conformance.report.verdict import verdict_of
+from conformance.wording import counted
 
 MAX_FAILURES = 8
 MAX_REASONS = 5
+_STYLES = {"conforms": "bold green", "inconclusive": "bold yellow", "fails": "bold red"}
 
 
 class Line(NamedTuple):
@@ -39,13 +40,17 @@ def print_summary(results: Results, folder: Path | None = None) -> None:
     lines = list(_body(results))
     console = Console(soft_wrap=True)  # a command broken over two lines could not be copied
     ending = [Line("report:", str(folder / "report.html"), "dim")] if folder else []
-    style = "bold green" if verdict.conforms else "bold red"
-    for line in [*lines, *ending, Line(f"{verdict.headline}.", verdict.tally, style)]:
+    claims = sorted(results.claims, key=lambda claim: list(EXIT_CODES).index(claim.verdict))
+    ending.append(Line(f"{verdict.headline}.", verdict.tally, _STYLES[results.verdict]))
+    for line in [*lines, *ending, *(Line("", claim.sentence) for claim in claims)]:
         text = printable(line.text).encode(console.encoding, "backslashreplace").decode(console.encoding)
-        console.print(Text.assemble((line.label, line.style), f" {text}" if text else ""))
+        starts_with_word = not line.label and text[:1].isalnum()
+        gap = "" if starts_with_word or not text else " " if line.label else "./"
+        console.print(Text.assemble((line.label, line.style), gap + text))
 
     if job_page := os.environ.get("GITHUB_STEP_SUMMARY"):
         body = "\n".join(f"{line.label} {printable(line.text)}".rstrip() for line in lines).strip()
+        body = "\n".join([body, *(f"verdict: {printable(claim.sentence)}" for claim in claims)]).strip()
         with Path(job_page).open("a", encoding="utf-8") as file:
             file.write(f"### conformance: {verdict.headline}\n\n{verdict.tally}\n\n")
             file.write(f"```text\n{body}\n```\n\n" if body else "")

@@ -4,10 +4,11 @@ import json
 import shlex
 
 from conformance.ops.rounding import FLOAT16, FLOAT32, Layout
-from conformance.report.text import counted, printable
+from conformance.report.text import printable
 from conformance.sweep.block import span
 from conformance.sweep.mismatches import Range
 from conformance.sweep.run import Sweep
+from conformance.wording import counted
 
 
 def sweep_json(sweep: Sweep) -> str:

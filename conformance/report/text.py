@@ -21,10 +21,6 @@ def shortened(reason: str) -> str:
     return reason if len(reason) <= MAX_REASON_CHARACTERS else reason[:MAX_REASON_CHARACTERS] + "..."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def figure(value: float) -> str:
     """A measurement to three digits; NaN stands for one that was not taken."""
     return "–" if math.isnan(value) else f"{value:.3g}"

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from conformance.compare.results import STATUSES, Results, Status
-from conformance.report.text import counted
+from conformance.wording import counted
+
+_HEADLINES = {"conforms": "Conforms", "inconclusive": "Inconclusive", "fails": "Does not conform"}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    conforms: bool
+    name: str
     headline: str
     cases: int
     comparisons: int
@@ -31,17 +33,11 @@ class Verdict:
 
 def verdict_of(results: Results) -> Verdict:
     counts = results.counts
-    compared = counts["skip"] < len(results.rows)
-    if not compared:
-        headline = "Nothing was compared"
-    elif results.conforms:
-        headline = "Conforms"
-    elif counts["fail"] or counts["error"]:
-        headline = "Does not conform"
-    else:
-        headline = "Does not conform under --no-skips"
+    headline = _HEADLINES[results.verdict]
+    if results.verdict == "fails" and not (counts["fail"] or counts["error"]):
+        headline += " under --no-skips"
     return Verdict(
-        conforms=compared and results.conforms,
+        name=results.verdict,
         headline=headline,
         cases=len({row.case for row in results.rows}),
         comparisons=len(results.rows),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from conformance.arrays import Array
 from conformance.backends.execution import Outcome
 from conformance.bounds import Expected, Profile
 from conformance.compare.measure import deviation, mismatch
+from conformance.compare.verdict import compare
 from conformance.networks import NETWORK
 from conformance.networks.op import unpack
 from conformance.ops import Call
@@ -49,9 +50,17 @@ def failures(call: Call, outcome: Outcome, profile: Profile) -> Iterator[Failure
         return
     if outcome.status == "error":
         cause = re.split(r"[:;(]", outcome.reason)[0].strip()
-        yield Failure(Kind("error", "", cause), call, outcome, call.expect(profile))
+        yield Failure(
+            Kind("error", "", cause),
+            call,
+            outcome,
+            {name: replace(one, typical=None) for name, one in call.expect(profile).items()},
+        )
         return
-    expected = outcome.allowed(call.expect(profile, outcome.outputs))
+    expected = {
+        name: replace(_limits(outcome.outputs.get(name), one), typical=None)
+        for name, one in outcome.allowed(call.expect(profile, outcome.outputs)).items()
+    }
     for position, (output, right) in enumerate(expected.items()):
         place = _place(call, output, position)
         actual = outcome.outputs.get(output)
@@ -63,6 +72,10 @@ def failures(call: Call, outcome: Outcome, profile: Profile) -> Iterator[Failure
         else:
             for classes, element in _worst_by_class(actual, right).items():
                 yield Failure(Kind("value", place, classes), call, outcome, expected, output, element)
+
+
+def _limits(actual: Array | None, expected: Expected) -> Expected:
+    return expected if actual is None or mismatch(actual, expected) else compare(actual, expected).limits
 
 
 def _place(call: Call, output: str, position: int) -> str:

@@ -14,7 +14,7 @@ from conformance.generate.suite import load_cases, read_suite
 from conformance.mistakes import CATALOGUE
 from conformance.stages import Progress, no_progress
 from conformance.strength.alternatives import ALTERNATIVES
-from conformance.strength.trials import GATE, Trial, try_all, try_the_gate
+from conformance.strength.trials import GATE, PROFILES, Trial, try_all, try_the_gate
 
 NAMED_SHARE = 0.95
 _NAMES_PER_TASK = 12
@@ -62,6 +62,7 @@ class Score:
     @property
     def holds(self) -> bool:
         is_exact = not any(self.missed(seed) or self.false_alarms(seed) for seed in (None, *self.by_seed))
+        is_exact &= not any(self.failing(profile, self.alternatives) for profile in PROFILES)
         is_diagnosed = not self.misnamed and len(self.named) >= NAMED_SHARE * len(self.mistakes)
         return is_exact and (self.gate_only or is_diagnosed)
 

@@ -1,8 +1,12 @@
 """One op's cases, run on each of its mistakes and correct alternatives, under every judge."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
+
+import ml_dtypes
+import numpy as np
 
 from conformance.arrays import Outputs
 from conformance.backends.base import Backend, BackendSpec, keywords_for
@@ -23,6 +27,7 @@ from conformance.strength.fixed import TOLERANCES, is_close, torch_tolerance
 GATE = "gate"
 USUAL = "usual"
 PROFILES = ("ftz", "winograd", "tf32", "float16", "float16-sums", "bfloat16")
+_STORED_AS = {"float16": np.float16, "float16-sums": np.float16, "bfloat16": ml_dtypes.bfloat16}
 
 
 @dataclass
@@ -68,6 +73,7 @@ def try_all(cases: Sequence[Case], usual: Case, names: Sequence[str]) -> list[Tr
     for one in prepared:
         for name, outputs in _pass_the_gate(one, alternatives):
             _hold_to_tolerances(alternatives[name], one, outputs)
+            _hold_to_profiles(alternatives[name], one, outputs)
     for name, trial in alternatives.items():
         if (outcome := _run_alternative(name, ordinary.call)).status == "ran":
             _hold_to_usual(trial, ordinary, outcome.outputs)
@@ -142,6 +148,26 @@ def _hold_to_tolerances(trial: Trial, one: _Prepared, outputs: Outputs) -> None:
         trial.failed |= {
             name: one.case.id for name in undecided if not is_close(outputs, expected, TOLERANCES[name])
         }
+
+
+def _hold_to_profiles(trial: Trial, one: _Prepared, outputs: Outputs) -> None:
+    """Under a 16-bit profile the alternative reads and writes its tensors in that type."""
+    is_arithmetic = bool(one.call.op.inputs) and one.call.op.takes_bounded(one.call.op.inputs[0])
+    for name in PROFILES:
+        given = outputs
+        if name in _STORED_AS and is_arithmetic:
+            narrowed = partial(_narrowed, dtype=_STORED_AS[name])
+            keywords = {key: narrowed(value) for key, value in one.call.given.items()}
+            call = replace(one.call, inputs=tuple(map(narrowed, one.call.inputs)), given=keywords)
+            given = {key: narrowed(y) for key, y in _run_alternative(trial.name, call).outputs.items()}
+        if given and name not in trial.failed and one.wrong(given, parse_profile(name)):
+            trial.failed[name] = one.case.id
+
+
+@np.errstate(all="ignore")
+def _narrowed(value: Any, dtype: type) -> Any:
+    is_single = isinstance(value, np.ndarray) and value.dtype == np.float32
+    return value.astype(dtype).astype(np.float32) if is_single else value
 
 
 def _hold_to_usual(trial: Trial, usual: _Prepared, outputs: Outputs) -> None:

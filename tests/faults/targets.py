@@ -16,7 +16,8 @@ from PIL import Image
 from conformance.audit.weights import audit_weights
 from conformance.backends.execution import Outcome
 from conformance.bounds import FLOAT32
-from conformance.compare.results import Participant, Row
+from conformance.compare.results import Participant
+from conformance.compare.verdict import Heading
 from conformance.darknet import parse_network, read_network
 from conformance.darknet.forks import FORKS
 from conformance.darknet.listing import network_json, network_table
@@ -160,7 +161,12 @@ def baseline(random, folder):
     entry = {"backends": ["b"], "versions": ["1.*"], "cases": ["op/a", "op and b"], "reason": "r"}
     content = structured(random, entry, lambda table: msgspec.toml.encode({"known": [table]}))
     known = load_baselines([written(folder / "a.toml", content)], {"op/a", "op/b"})
-    apply_baselines([Row("op/a", "op", "b", "reference", "output", "fail")], known, {("b", "op/a"): "1.0"})
+    apply_baselines(
+        [Heading("op/a", "op", "b", output="output").row("error", "crashed")],
+        known,
+        {("b", "op/a"): "1.0"},
+        None,
+    )
 
 
 def dump(random, folder):

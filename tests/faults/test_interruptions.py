@@ -10,17 +10,21 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from conformance.cli.weights import weights
-from conformance.compare.results import Row
+from conformance.compare.results import Results
+from conformance.compare.verdict import Heading
 from conformance.errors import InputError
 from conformance.files import write_atomically
 from conformance.gate.accept import accept_failures
 from conformance.goldens.store import Provenance, Recording, write_recording
+from conformance.report.folder import write_reports
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
 
+FAILURE = Heading("op/a", "op", "b").row("error", "crashed")
 CASES = "upsample/ and 1x2x1x5 and scale:1.0"
 # It starts a child, then hangs in native code that holds the interpreter's lock.
 STUCK = """
@@ -71,7 +75,7 @@ def scratch():
 def start(tmp_path, scratch):
     """Start a command above an earlier report. Whatever it started must be gone by the end of the test."""
     (tmp_path / "out").mkdir()
-    (tmp_path / "out/junit.xml").write_text("an earlier run")
+    write_reports(Results([FAILURE]), tmp_path / "out")
 
     def started(*arguments):
         return subprocess.Popen(
@@ -151,7 +155,7 @@ def write_golden(path):
 
 
 def write_baseline(path):
-    accept_failures(path, [Row("op/a", "op", "b", "reference", "output", "fail")], {("b", "op/a"): "1"})
+    accept_failures(path, [], [FAILURE], {("b", "op/a"): "1"}, None)
 
 
 @pytest.mark.parametrize("write", [write_golden, write_baseline])
@@ -178,8 +182,9 @@ def test_writing_replaces_neither_a_link_nor_a_pipe(tmp_path):
 
 
 def test_a_failed_audit_leaves_no_earlier_one(tmp_path):
-    for name in ("weights.html", "weights.csv", "a.npz"):
-        (tmp_path / name).write_text("an earlier run")
+    np.savez(tmp_path / "a.npz", w=np.ones(2))
+    weights(tmp_path / "a.npz", out=tmp_path)
+    (tmp_path / "a.npz").write_text("damaged")
     with pytest.raises(InputError, match="truncated"):
         weights(tmp_path / "a.npz", out=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]

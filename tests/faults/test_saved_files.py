@@ -9,7 +9,7 @@ from faults.targets import NET, cases_by_op, written
 from PIL import Image
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
-from conformance.compare.results import Row
+from conformance.compare.verdict import Heading
 from conformance.darknet import read_network
 from conformance.documents import read_toml
 from conformance.errors import InputError
@@ -93,7 +93,9 @@ def test_an_edited_manifest_is_blamed_and_not_the_program(folder, old, new, caus
 def test_a_baseline_saved_on_windows_can_be_added_to(folder):
     entry = '[[known]]\r\nbackends = ["b"]\r\nversions = ["*"]\r\ncases = ["op/a"]\r\nreason = "déjà vu"'
     path = written(folder / "my known.toml", f"\ufeff# écarts\r\n\t\r\n{entry} # à revoir")
-    accept_failures(path, [Row("op/b", "op", "b", "reference", "output", "fail")], {("b", "op/b"): "1"})
+    accept_failures(
+        path, [], [Heading("op/b", "op", "b").row("error", "crashed")], {("b", "op/b"): "1"}, None
+    )
     old, new = (known for known in load_baselines([path], {"op/a", "op/b"}) if not known.built_in)
     assert (old.entry.reason, old.case_ids, new.case_ids) == ("déjà vu", {"op/a"}, {"op/b"})
 

@@ -92,6 +92,6 @@ def test_results_keep_every_key_and_column(samples, tmp_path):
 )
 def test_a_later_format_is_named_as_such(samples, name, key, read):
     path = samples / name
-    path.write_bytes(path.read_bytes().replace(key + b"1", key + b"2"))
-    with pytest.raises((InputError, GoldenError), match="its format is 2, which needs a later release"):
+    path.write_bytes(path.read_bytes().replace(key + b"1", key + b"9"))
+    with pytest.raises((InputError, GoldenError), match="its format is 9, which needs a later release"):
         read(path)

@@ -36,15 +36,16 @@ def test_only_the_named_cases_are_excused(run_with):
 def test_an_entry_for_another_version_excuses_nothing(run_with):
     results = run_with(versions="0.9")
     assert not results.conforms
-    assert results.warnings == ["known.toml, entry 1 holds for port.py 0.9, not for '1.2'"]
+    assert "port.py: its baseline holds for 0.9, not for '1.2'" in results.warnings[0]
 
 
 def test_a_known_case_that_now_passes_is_reported(run_with):
     results = run_with(cases="upsample")
     assert results.conforms
-    assert results.warnings == [
-        "known.toml, entry 1: port.py now passes upsample/stride:2+scale:1.0/1x2x1x5 and 3 more"
-    ]
+    (fixed,) = results.warnings
+    assert fixed.startswith(
+        "port.py, since its baseline: fixed, now passes 4 cases: upsample/stride:2+scale:1.0/"
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance import ConformanceWarning, assert_conforms, reference
+from conformance import assert_conforms, reference
 
 
 def counting(*shape):
@@ -31,7 +31,7 @@ def test_a_nan_is_passed_over_only_where_source_and_build_agree():
     spread = np.full((1, 1, 1, 1), np.nan, np.float32)
     with pytest.raises(AssertionError):
         assert_conforms("maxpool", spread, np.float32([[[[np.nan, 1], [2, 3]]]]), **options)
-    with pytest.warns(ConformanceWarning, match="unspecified"):
+    with pytest.raises(AssertionError, match="inconclusive"):
         assert_conforms("maxpool", spread, np.float32([[[[1, 2], [3, np.nan]]]]), **options)
 
 

@@ -66,7 +66,7 @@ def test_layers_that_a_file_lacks_are_skipped_and_a_crash_is_a_row(check, port):
 
 def test_no_skips_fails_on_a_skipped_layer(cli, saved, port):
     source = port("def upsample(x, *, stride):\n    return x.repeat(stride, 2).repeat(stride, 3)\n")
-    assert cli("model", saved / "small.cfg", "-b", source).returncode == 0
+    assert cli("model", saved / "small.cfg", "-b", source, "--layers", "0-7").returncode == 0
     done = cli("model", saved / "small.cfg", "-b", source, "--no-skips")
     assert done.returncode == 1, done.stderr
     assert "9 skipped" in done.stdout

@@ -13,12 +13,13 @@ SELECTION = "upsample/ and 1x2x1x5"
 IGNORES_SCALE = "def upsample(x, *, stride, scale):\n    return x.repeat(stride, 2).repeat(stride, 3)"
 
 
-def test_init_writes_a_file_that_passes_with_a_warning_and_is_never_overwritten(cli):
+def test_init_writes_a_file_that_is_inconclusive_until_edited_and_is_never_overwritten(cli):
     assert cli("init", "upsample").returncode == 0
     result = cli("run", "-b", "my_backend.py", "-k", SELECTION, "-j", 1)
-    assert result.returncode == 0
-    assert "so passing proves nothing, in upsample" in result.stdout
-    assert "exists already" in cli("init", "maxpool").stderr
+    assert result.returncode == 3
+    assert "in upsample it calls conformance.reference" in result.stdout.splitlines()[-1]
+    assert cli("init", "upsample").returncode == 0
+    assert "give --force" in cli("init", "maxpool").stderr
 
 
 def test_the_scaffold_of_every_op_runs(tmp_path):

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from conformance import ConformanceWarning, InputError, assert_conforms, reference
+from conformance import InputError, assert_conforms, reference
 
 X = np.random.default_rng(0).standard_normal((2, 3, 4, 5)).astype(np.float32)
 DOUBLED = X.repeat(2, 2).repeat(2, 3)
@@ -37,7 +37,7 @@ def test_torch_tensors_with_gradients_and_in_half_precision():
 
 def test_unspecified_elements_never_pass_silently():
     grid = np.full((2, 1, 1, 2), np.nan, np.float32)
-    with pytest.warns(ConformanceWarning, match="6 of 6 elements are unspecified"):
+    with pytest.raises(AssertionError, match=r"inconclusive.*6 of its 6 elements unspecified"):
         assert_conforms("grid_sample", np.zeros((2, 3, 1, 1), np.float32), X, grid)
 
 

@@ -85,7 +85,7 @@ def test_a_case_whose_worker_died_is_an_error_in_the_report(run_pytest, tmp_path
 
 def test_an_interrupted_session_leaves_no_report(run_pytest, tmp_path):
     (tmp_path / "out").mkdir()
-    (tmp_path / "out/report.html").write_text("an earlier run")
+    (tmp_path / "out/report.html").write_text("<title>Conforms · conformance</title>", "utf-8")
     (tmp_path / "conftest.py").write_text(
         "def pytest_runtest_teardown(item):\n    if 'scale:1.0' in item.name: raise KeyboardInterrupt"
     )

@@ -10,6 +10,8 @@ from profiles.emulations import EMULATIONS, TORCH, emulate, rows_under
 
 from conformance.bounds.profile import parse_profile
 from conformance.bounds.transforms import winograd_gains, winograd_matrices
+from conformance.compare.verdict import passes
+from conformance.diagnosis.diagnose import Answer, diagnose
 from conformance.generate.selection import select
 from conformance.generate.suite import load_cases
 from conformance.ops import Call
@@ -74,14 +76,25 @@ def test_another_way_to_convolve_conforms_to_its_own_profile(name):
         ("float16", SHORT_SUM, "fail", "float16"),
         ("bfloat16", SHORT_SUM, "fail", "bfloat16"),
         ("float16-sums", LONG_SUM, "fail", "float16-sums"),
-        ("winograd4", EXACT_SUM, "fail", "float32+winograd"),
-        ("fft", EXACT_SUM, "fail", "float32+winograd"),
     ],
 )
 def test_float32_finds_it_out_and_names_its_profile(name, case_id, status, advised):
     row = only_row(name, "float32", case_id)
     assert row.status == status
     assert row.warning.endswith(f'PROFILE = "{advised}" or give --profile {advised}')
+
+
+@pytest.mark.parametrize(("name", "advised"), [("winograd2", "+winograd2"), ("fft", "+")])
+def test_a_fast_convolution_is_pointed_to_the_tightest_profile_that_passes(name, advised):
+    calls = [case.call() for case in select(all_cases(), "convolutional/padding:1+linear/ and size:3")[:30]]
+    answers = []
+    for call in calls:
+        outputs = emulate(name, call)
+        outputs["output"] *= np.float32(1 + 2**-23)  # F(2, 3) is exact on small integers
+        wrong = [] if passes(outputs["output"], call.expect()["output"]) else ["output"]
+        answers.append(Answer(call.name, lambda call=call: call, outputs, wrong))
+    (text,) = {one["output"].text for one in diagnose(answers, parse_profile("float32")) if one}
+    assert text.startswith(f"passes under float32{advised}")
 
 
 def test_sums_kept_in_float16_fail_where_float32_sums_are_declared():

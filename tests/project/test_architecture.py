@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "conformance"
-FOUNDATIONS = {"arrays", "dialects", "documents", "errors", "files", "npy", "stages"}
+FOUNDATIONS = {"arrays", "dialects", "documents", "errors", "files", "npy", "stages", "wording"}
 TABLE_ROWS = re.findall(
     r"^\| (`.*?) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.MULTILINE
 )

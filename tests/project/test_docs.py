@@ -37,7 +37,9 @@ def run_page(page, folder):
         result = subprocess.run(line, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
         if "cJSON.h: No such file" in result.stderr:
             pytest.skip("the C example needs cJSON (Debian: libcjson-dev)")
-        assert result.returncode == line.endswith("# exits 1"), f"{line}\n{result.stdout}{result.stderr}"
+        assert result.returncode == int(line.partition("# exits ")[2] or 0), (
+            f"{line}\n{result.stdout}{result.stderr}"
+        )
         printed += result.stdout
     return printed
 
@@ -46,7 +48,7 @@ def test_the_readme_walks_from_the_failure_that_it_shows_to_a_green_gate(tmp_pat
     printed = run_page("README.md", tmp_path)
     (failure,) = blocks("README.md", "text")
     assert failure in printed
-    assert printed.splitlines()[-1].startswith("Conforms.")
+    assert printed.splitlines()[-1].startswith("mended.py conforms on")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "README.md" and blocks(page, "sh")])

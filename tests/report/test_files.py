@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from report.made_results import HOSTILE, failure, row
 
 from conformance.compare.results import COLUMNS, Participant, Results
+from conformance.files import UNFORCED
 from conformance.report.folder import REPORT_FILES, clear_reports, write_reports
 from conformance.report.json_report import results_json
 from conformance.report.junit import junit_xml
@@ -47,11 +48,11 @@ def test_the_six_files_are_written_the_same_each_time(rows, tmp_path):
 
 def test_clearing_removes_only_reports(tmp_path):
     out = tmp_path / "absent"
-    clear_reports(out)
+    clear_reports(out, UNFORCED)
     assert out.is_dir()
     write_reports(Results(EVERY_STATUS), out)
     (out / "notes.csv").write_text("mine")
-    clear_reports(out)
+    clear_reports(out, UNFORCED)
     assert [path.name for path in out.iterdir()] == ["notes.csv"]
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 from report.made_results import HOSTILE, failure, row
 
-from conformance.compare.results import Element, Results
+from conformance.compare.results import Claim, Element, Results
 from conformance.report.folder import write_reports
 from conformance.report.progress import progress
 from conformance.report.summary import MAX_FAILURES, print_summary
@@ -41,16 +41,18 @@ def test_the_verdict_comes_last_and_counts_what_was_not_judged(summary):
         row("d", "unspecified", output="dx", unspecified=5),
         row("e", warning="11 bits"),
     ]
-    assert summary(rows, notes=["no GPU"], warnings=["a stale entry"]) == [
+    claims = [Claim("port.py", "conforms", "port.py conforms on 2 of 5 cases of grid_sample.")]
+    assert summary(rows, notes=["no GPU"], warnings=["a stale entry"], claims=claims) == [
         "skipped: port.py, 2 cases of grid_sample: no cubic",
         "precision: port.py, 1 case of grid_sample: 11 bits",
         "warning: a stale entry",
         "note: no GPU",
         "Conforms. 5 cases, 6 comparisons: 2 passed, 0 failed, 0 errors, 2 skipped, 1 known, "
         "1 unspecified. Elements: 7 unspecified, 0 with a vacuous bound.",
+        claims[0].sentence,
     ]
     assert summary(rows, no_skips=True)[-1].startswith("Does not conform under --no-skips.")
-    assert summary(rows[1:3])[-1].startswith("Nothing was compared.")
+    assert summary(rows[1:3])[-1].startswith("Inconclusive.")
 
 
 def test_weaker_checks_take_one_line_and_the_reports_keep_their_reasons(summary, tmp_path):

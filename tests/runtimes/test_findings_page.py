@@ -1,6 +1,7 @@
 """docs/findings.md and the built-in baselines tell the same story."""
 
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,7 @@ def test_each_row_names_a_case_and_a_version_of_its_cause(baselines):
             known.entry.reason == row["reason"]
             and row["backend"] in known.entry.backends
             and row["case"] in known.case_ids
-            and known.holds_for(row["version"])
+            and any(fnmatchcase(row["version"], one) for one in known.entry.versions)
             for known in baselines
         ), row
 

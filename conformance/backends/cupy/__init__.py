@@ -35,7 +35,7 @@ def backend_on(device: Device) -> Backend:
             )
             return {name: download(output) for name, output in call.named(returned).items()}
 
-    return Backend(run, frozenset(functions), device.version, device.name)
+    return Backend(run, frozenset(functions), device.version, device.name, promised=frozenset(functions))
 
 
 def _to_device(value: Any) -> Any:

@@ -42,7 +42,7 @@ def load(spec: BackendSpec) -> Backend:
             raise
 
     name = torch.cuda.get_device_name() if on_gpu else f"CPU ({torch.backends.cpu.get_cpu_capability()})"
-    return Backend(run, frozenset(functions), str(torch.__version__), name)
+    return Backend(run, frozenset(functions), str(torch.__version__), name, promised=frozenset(functions))
 
 
 def _keep_to_plain_float32() -> None:

@@ -1,6 +1,6 @@
 """From grid values to pixel coordinates: how far rounding can move one, and what padding does to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -100,7 +100,8 @@ class Coordinate:
     @cached_property
     def error(self) -> Floats:
         """How far any formula's rounding can move `pixel`."""
-        axis, growth = self.axis, self.x.profile.storage.growth
+        # Always the worst case: it decides which pixels may be read.
+        axis, growth = self.axis, replace(self.x.profile.storage, is_typical=False).growth
         if axis.scale == 0:
             return np.zeros(self.x.shape)
         magnitude = (self.x.magnitude + self.x.radius + 1) * axis.scale + 0.5
