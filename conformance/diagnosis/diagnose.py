@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from conformance.arrays import Outputs
-from conformance.bounds import Profile
+from conformance.bounds import Expected, Profile
 from conformance.compare.measure import mismatch
 from conformance.compare.results import Row
 from conformance.diagnosis.causes import Cause, find_causes
@@ -31,6 +31,7 @@ class Answer:
     make_call: Callable[[], Call]
     outputs: Outputs
     wrong: Collection[str]
+    expected: Mapping[str, Expected] | None = None  # if the caller has it, which saves computing it again
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def diagnose(answers: Sequence[Answer], profile: Profile) -> list[dict[str, Diag
     for place, (answer, found) in enumerate(zip(answers, observed, strict=True)):
         named = {name: explained[found[name]] for name in answer.wrong if found.get(name) in explained}
         diagnoses.append(named)
-        for name, seen in _patterns(answer, profile, [name for name in answer.wrong if name not in named]):
+        unnamed = [name for name in answer.wrong if name not in named]
+        for name, seen in _patterns(answer, profile, unnamed, found):
             patterns[place, name] = seen
     for (place, name), pattern in zip(patterns, descriptions(list(patterns.values())), strict=True):
         if text := "; ".join(filter(None, [condition, pattern])):
@@ -86,6 +88,7 @@ def _observe(answer: Answer, profile: Profile) -> dict[str, Observation]:
             profile=profile,
             make_call=answer.make_call,
             returned=answer.outputs,
+            known=answer.expected,
         )
         return dict.fromkeys([*answer.outputs, *answer.wrong], whole)
     call = answer.make_call()
@@ -106,8 +109,16 @@ def _layers(run: NetworkRun, judged: Mapping[int, bool], profile: Profile) -> li
     ]
 
 
-def _patterns(answer: Answer, profile: Profile, names: list[str]) -> Iterator[tuple[str, list[Pattern]]]:
-    expected = answer.make_call().expect(profile, answer.outputs) if names else {}
+def _patterns(
+    answer: Answer, profile: Profile, names: list[str], found: Mapping[str, Observation]
+) -> Iterator[tuple[str, list[Pattern]]]:
+    if not names:
+        return
+    seen = found.get(names[0])
+    if isinstance(seen, CallObservation):
+        expected = seen.whole
+    else:
+        expected = answer.make_call().expect(profile, answer.outputs)
     for name in names:
         if name in answer.outputs and not mismatch(answer.outputs[name], expected[name]):
             yield name, patterns_of(answer.outputs[name], expected[name])

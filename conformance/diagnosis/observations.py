@@ -12,11 +12,14 @@ from conformance.arrays import Outputs
 from conformance.bounds import Expected, Profile
 from conformance.compare.measure import deviation, mismatch, wrong_elements
 from conformance.compare.verdict import compare, passes
+from conformance.diagnosis.parts import Part, part_of
 from conformance.diagnosis.suspects import Suspect, suspects_for
 from conformance.mistakes import Misreading
 from conformance.ops import Call
 
 Prediction = Mapping[str, Expected]
+
+_LARGE, _TOO_LARGE = 1 << 18, 1 << 22
 
 
 class Fit(enum.Enum):
@@ -76,14 +79,30 @@ class Observation:
 class CallObservation(Observation):
     make_call: Callable[[], Call]
     returned: Outputs
+    known: Prediction | None = None
 
     @cached_property
     def call(self) -> Call:
         return self.make_call()
 
+    @cached_property
+    def whole(self) -> Prediction:
+        return self.known or self.call.expect(self.profile, self.returned)
+
+    @cached_property
+    def part(self) -> Part | None:
+        """Of a large call, on which every suspect would take too long."""
+        is_large = self.is_wrong and _work(self.call, self.returned) > _LARGE
+        return part_of(self.call, self.returned, self.whole, self.profile) if is_large else None
+
+    @cached_property
+    def is_searched(self) -> bool:
+        work = _work(self.part.call if self.part else self.call, self.outputs())
+        return work <= (_TOO_LARGE if self.is_wrong else _LARGE)
+
     @property
     def suspects(self) -> Sequence[Suspect]:
-        return suspects_for(self.op)
+        return suspects_for(self.op) if self.is_searched else ()
 
     @property
     def code_path(self) -> tuple[Any, ...]:
@@ -94,21 +113,29 @@ class CallObservation(Observation):
         return self.call.inputs[0].ndim if self.call.inputs else 0
 
     def outputs(self) -> Outputs:
-        return self.returned
+        part = self.part
+        return {part.name: part.of_whole(self.returned[part.name])} if part else self.returned
 
     def expected(self) -> Prediction:
-        return self._expected
+        return self._of_part if self.part else self.whole
 
     @cached_property
-    def _expected(self) -> Prediction:
-        return self.call.expect(self.profile, self.returned)
+    def _of_part(self) -> Prediction:
+        assert self.part
+        return self.part.judged(self.part.call.expect(self.profile))
 
     def predicted(self, suspect: Suspect) -> Prediction | None:
-        return (
-            None
-            if isinstance(suspect, Misreading)
-            else suspect.predict(self.call, self.profile, self.returned)
-        )
+        if isinstance(suspect, Misreading):
+            return None
+        if not self.part:
+            return suspect.predict(self.call, self.profile, self.returned)
+        predicted = suspect.predict(self.part.call, self.profile)
+        return predicted and self.part.judged(predicted)
+
+
+def _work(call: Call, outputs: Outputs) -> int:
+    """An output element costs a suspect far more than an input element does."""
+    return sum(one.size for one in outputs.values()) + sum(x.size for x in call.tensors.values()) // 8
 
 
 def words_in(options: Mapping[str, Any]) -> list[str]:

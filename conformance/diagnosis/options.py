@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from conformance.arrays import Outputs
 from conformance.diagnosis.causes import find_causes
-from conformance.diagnosis.observations import CallObservation, Observation
+from conformance.diagnosis.observations import CallObservation, Observation, Prediction
+from conformance.diagnosis.suspects import Suspect
 from conformance.mistakes import Mistake
 from conformance.mistakes.entries import Result, Right
 from conformance.ops import Call
@@ -17,12 +19,26 @@ _ENOUGH_CALLS = 4
 
 
 @dataclass(eq=False, kw_only=True)
-class _WithOtherOptions(CallObservation):
+class _WithOtherOptions(Observation):
+    original: CallObservation
     substitutions: Sequence[Mistake]
 
     @property
     def suspects(self) -> Sequence[Mistake]:
-        return self.substitutions
+        return self.substitutions if self.original.is_searched else ()
+
+    @property
+    def code_path(self) -> tuple[Any, ...]:
+        return self.original.code_path
+
+    def outputs(self) -> Outputs:
+        return self.original.outputs()
+
+    def expected(self) -> Prediction:
+        return self.original.expected()
+
+    def predicted(self, suspect: Suspect) -> Prediction | None:
+        return self.original.predicted(suspect)
 
 
 def mistaken_options(observations: Sequence[CallObservation]) -> dict[Observation, str]:
@@ -34,8 +50,7 @@ def mistaken_options(observations: Sequence[CallObservation]) -> dict[Observatio
             op=one.op,
             is_wrong=one.is_wrong,
             profile=one.profile,
-            make_call=one.make_call,
-            returned=one.returned,
+            original=one,
             substitutions=substitutions,
         ): one
         for one in observations

@@ -23,6 +23,7 @@ _LEAST_SHARE = 0.25
 _WIDEST_BORDER = 3
 _WIDEST_VECTOR = 32
 _LEAST_BITS = 6
+_SAMPLE = 1 << 17
 _TAILS = {0: "only after the first batch item", 1: "only in the last channels"}
 _IMAGE_TAILS = {-1: "only in the last columns", -2: "only in the last rows"}
 
@@ -129,6 +130,10 @@ def _along(axes: tuple[int, ...], part: slice, dimensions: int) -> tuple[slice, 
 
 def _scalings(got: Floats, expected: Expected) -> Iterator[str]:
     """Each constant is read off the element that shows it best, and must then hold for all."""
+    if got.size > 2 * _SAMPLE:  # a sample is enough to reject most guesses about a large output
+        sample = np.unravel_index(np.arange(0, got.size, got.size // _SAMPLE | 1), got.shape)
+        if not any(_scalings(got[sample], expected.moved(itemgetter(sample)))):
+            return
     kept = np.isfinite(expected.value) & np.isfinite(expected.bound)
     if not kept.any() or not np.isfinite(got[kept]).all():
         return
@@ -178,18 +183,19 @@ def _regions(wrong: Mask, expected: Expected) -> Iterator[Pattern]:
     places = int((wrong.any(axis=1) if wrong.ndim > 1 else wrong).sum())
     tails = (_TAILS if wrong.ndim > 1 else {}) | (_IMAGE_TAILS if wrong.ndim > 3 else {})
     for axis, text in tails.items():
-        size, first = wrong.shape[axis], int(np.nonzero(wrong)[axis].min())
+        others = tuple(other for other in range(wrong.ndim) if other != axis % wrong.ndim)
+        size, first = wrong.shape[axis], int(wrong.any(axis=others).argmax())
         trials = int(wrong.any(axis=0).sum()) if axis == 1 else places
         if first and (axis == 0 or 2 * first >= size):
             yield Pattern(text, (1 - first / size) ** trials)
     if wrong.ndim > 2 and not (channels := _wrong_channels(wrong)).all():
         text = "only after the first channel" if channels[1:].all() else "only in some of the channels"
         yield Pattern(text, float(np.mean(channels)) ** places)
-    tail = wrong.size - int(np.flatnonzero(wrong)[0])
+    tail = wrong.size - int(wrong.argmax())
     if tail < _WIDEST_VECTOR:
         yield Pattern("only in the last few elements, as from a vector's tail", (tail / wrong.size) ** places)
     if expected.locations is not None:
-        reach = np.abs(expected.locations).max(axis=-1)
+        reach = np.maximum(np.abs(expected.locations[..., 0]), np.abs(expected.locations[..., 1]))
         nearest = reach[wrong].min()
         if nearest > 1:
             yield Pattern("only outside the image", np.mean(reach > 1) ** places)
