@@ -8,8 +8,8 @@ import torch
 from benchmarks.measuring import peak_megabytes
 from conformance.backends.base import BackendSpec
 from conformance.backends.workers import WorkerSettings
-from conformance.sweep.block import CPU_CHUNK, sweep_block
-from conformance.sweep.run import BLOCK, run_sweep
+from conformance.sweep.block import BLOCK, CPU_CHUNK, sweep_block
+from conformance.sweep.run import run_sweep
 from conformance.sweep.staircase import PATTERNS
 
 SPEC = BackendSpec("torch")

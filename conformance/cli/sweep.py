@@ -32,6 +32,6 @@ def sweep(
 
     settings = WorkerSettings(jobs or WorkerSettings.jobs, timeout, show_output=show_output)
     with progress() as advance:
-        found = run_sweep(BackendSpec(backend), settings, rounding, parse_range(patterns), advance)
+        found = run_sweep(BackendSpec(backend), settings, rounding, parse_range(patterns), advance, no_skips)
     print(sweep_json(found) if json else sweep_text(found))
-    return 0 if found.conforms and not (no_skips and found.tally.skipped) else 1
+    return {"conforms": 0, "fails": 1, "inconclusive": 3}[found.verdict]

@@ -12,33 +12,43 @@ from conformance.wording import counted
 
 
 def sweep_json(sweep: Sweep) -> str:
+    tally = sweep.tally
     mismatches = [
         {"kind": kind, "count": sum(one.count for one in ranges), "ranges": list(map(vars, ranges))}
         for kind, ranges in _by_kind(sweep).items()
     ]
+    for kind, one in tally.misplaced.items():
+        call = {"length": one.layout.length, "offset": one.layout.offset, "index": one.index}
+        mismatches.append({"kind": kind, "count": one.count, "ranges": [vars(one.example)], "call": call})
     heading = {"format": 1, "backend": sweep.backend.name, "device": sweep.backend.device}
-    verdict = {"rounding": sweep.rounding, "conforms": sweep.conforms, "wrong": sweep.tally.wrong}
-    return json.dumps(heading | verdict | vars(sweep.tally) | {"mismatches": mismatches}, indent=1)
+    verdict = {name: getattr(sweep, name) for name in ("rounding", "verdict", "conforms", "sentence")}
+    counts = "wrong", "checked", "skipped", "odd_calls", "odd_calls_declined", "skip_reason", "error"
+    found = {name: getattr(tally, name) for name in counts} | {"mismatches": mismatches}
+    return json.dumps(heading | verdict | found, indent=1)
 
 
 def sweep_text(sweep: Sweep) -> str:
-    tally, backend, lines = sweep.tally, sweep.backend, []
+    tally, lines = sweep.tally, []
     for kind, ranges in _by_kind(sweep).items():
         lines.append(f"FAIL {kind}: {counted(sum(one.count for one in ranges), 'input')}")
-        lines += map(_range_line, ranges)
-        patterns = span(range(ranges[0].first, ranges[0].last + 1))
-        rerun = ["conformance", "sweep", "-b", backend.spec.source, "--rounding", sweep.rounding]
-        lines.append(f"  rerun: {shlex.join([*rerun, '--range', patterns])}")
+        lines += [*map(_range_line, ranges), _rerun_line(sweep, range(ranges[0].first, ranges[0].last + 1))]
+    for kind, one in tally.misplaced.items():
+        lines += [
+            f"FAIL {kind}, depending on the call's length or alignment: {counted(one.count, 'input')}",
+            f"{_range_line(one.example)}, at index {one.index:,} of {one.layout}",
+            _rerun_line(sweep, one.patterns),
+        ]
     if tally.error:
-        lines.append(f"ERROR {tally.error}")
-    if tally.skipped:
-        lines.append(f"SKIP {counted(tally.skipped, 'input')}: {tally.skip_reason}")
-    lines.append(
-        f"{backend.name} on {backend.device} {'conforms' if sweep.conforms else 'does not conform'} to "
-        f"{sweep.rounding} rounding: {tally.checked:,} of {counted(len(sweep.patterns), 'input')} checked, "
-        f"{tally.wrong:,} wrong, {tally.skipped:,} skipped"
-    )
-    return "\n".join(map(printable, lines))
+        lines += [f"ERROR {tally.error}", _rerun_line(sweep, tally.error_patterns)]
+    skipped = {"input": tally.skipped, "short or unaligned call": tally.odd_calls_declined}
+    if counts := [counted(count, noun) for noun, count in skipped.items() if count]:
+        lines.append(f"SKIP {' and '.join(counts)}: {tally.skip_reason}")
+    return "\n".join(map(printable, [*lines, sweep.sentence]))
+
+
+def _rerun_line(sweep: Sweep, patterns: range) -> str:
+    options = ["-b", sweep.backend.spec.source, "--rounding", sweep.rounding, "--range", span(patterns)]
+    return f"  rerun: {shlex.join(['conformance', 'sweep', *options])}"
 
 
 def _by_kind(sweep: Sweep) -> dict[str, list[Range]]:

@@ -1,6 +1,6 @@
 """Wrong conversions, grouped into kinds and ranges that take the same room however many there are."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,18 +41,21 @@ def compare(start: int, got: Array, stairs: Staircase) -> Mismatches:
     offsets = np.flatnonzero(begins)
     steps = stairs.steps_of(start + offsets)
     actual, expected = got[offsets], stairs.halves[steps]
-    wrong = (actual != expected) & ~(_is_nan(actual) & _is_nan(expected))
-    if not wrong.any():
-        return {}
-    lengths = np.diff(offsets, append=got.size)
     found = {}
-    for kind, applies in _kinds(actual, expected, stairs.is_tie[steps]).items():
-        if (chosen := np.flatnonzero(wrong & applies)).size:
-            firsts, counts = start + offsets[chosen], lengths[chosen]
-            columns = firsts, firsts + counts - 1, counts, actual[chosen], expected[chosen]
-            found[kind, start >= FLOAT32.sign_bit] = _coalesced(*columns)
-            wrong[chosen] = False
+    for kind, chosen in by_kind(actual, expected, stairs.is_tie[steps]):
+        firsts, counts = start + offsets[chosen], np.diff(offsets, append=got.size)[chosen]
+        columns = firsts, firsts + counts - 1, counts, actual[chosen], expected[chosen]
+        found[kind, start >= FLOAT32.sign_bit] = _coalesced(*columns)
     return found
+
+
+def by_kind(actual: Array, expected: Array, is_tie: Mask) -> Iterator[tuple[str, Array]]:
+    """Each kind of mismatch among these bits, with its indices."""
+    wrong = (actual != expected) & ~(_is_nan(actual) & _is_nan(expected))
+    for kind, applies in _kinds(actual, expected, is_tie).items() if wrong.any() else ():
+        if (chosen := np.flatnonzero(wrong & applies)).size:
+            yield kind, chosen
+            wrong[chosen] = False
 
 
 def merged(earlier: Mismatches, later: Mismatches) -> Mismatches:

@@ -9,10 +9,10 @@ from conformance.backends.workers import LOAD_TIMEOUT, WorkerLost, Workers, Work
 from conformance.errors import InputError
 from conformance.ops.rounding import Rounding
 from conformance.stages import Progress, no_progress
-from conformance.sweep.block import Tally, span, sweep_block
+from conformance.sweep.block import BLOCK, Tally, sweep_block
+from conformance.sweep.claim import Verdict, claim_of, is_stub
 from conformance.sweep.staircase import PATTERNS
 
-BLOCK = 1 << 25
 EVERYTHING = range(PATTERNS)
 
 
@@ -22,10 +22,12 @@ class Sweep:
     rounding: Rounding
     patterns: range
     tally: Tally
+    verdict: Verdict
+    sentence: str
 
     @property
     def conforms(self) -> bool:
-        return not (self.tally.wrong or self.tally.error)
+        return self.verdict == "conforms"
 
 
 def parse_range(text: str) -> range:
@@ -42,11 +44,13 @@ def run_sweep(
     rounding: Rounding = "ieee",
     patterns: range = EVERYTHING,
     progress: Progress = no_progress,
+    no_skips: bool = False,
 ) -> Sweep:
-    blocks = [patterns[offset : offset + BLOCK] for offset in range(0, len(patterns), BLOCK)]
     tally = Tally()
     with workers(settings) as pool:
         backend = _converter(pool, spec)
+        offsets = () if is_stub(backend) else range(0, len(patterns), BLOCK)
+        blocks = [patterns[offset : offset + BLOCK] for offset in offsets]
         futures = [
             pool.submit(sweep_block, spec, rounding, block, timeout=settings.timeout) for block in blocks
         ]
@@ -54,13 +58,13 @@ def run_sweep(
             try:
                 tally.add(pool.result(future))
             except (WorkerLost, Unavailable) as error:
-                tally.error = f"on {span(block)}: {error}"
+                tally.end(block, str(error))
             if tally.error:
                 break
             progress(f"{spec.name}: {tally.wrong:,} wrong", done, len(blocks))
-    if not tally.checked and not tally.error:
+    if blocks and not tally.checked and not tally.error:
         raise InputError(f"{spec.name} converted nothing: {tally.skip_reason}")
-    return Sweep(backend, rounding, patterns, tally)
+    return Sweep(backend, rounding, patterns, tally, *claim_of(backend, rounding, patterns, tally, no_skips))
 
 
 def _converter(pool: Workers, spec: BackendSpec) -> BackendInfo:

@@ -1,4 +1,5 @@
 import json
+import re
 from importlib.resources import files
 
 import numpy as np
@@ -8,7 +9,8 @@ from conformance.backends.base import BackendSpec
 from conformance.backends.workers import WorkerSettings
 from conformance.errors import InputError
 from conformance.ops.rounding import FLOAT16, narrow
-from conformance.report.sweep_summary import sweep_json
+from conformance.report.sweep_summary import sweep_json, sweep_text
+from conformance.scaffold import write_backend
 from conformance.sweep.block import sweep_block
 from conformance.sweep.mismatches import MAX_RANGES, Range, compare, merged
 from conformance.sweep.run import parse_range, run_sweep
@@ -151,3 +153,87 @@ def test_a_refusal_is_one_line_while_workers_are_still_starting(cli, tmp_path):
     (tmp_path / "port.py").write_text("def upsample(x): ...")
     result = cli("sweep", "-b", "port.py", "-j", 8)
     assert (result.returncode, result.stderr) == (2, "conformance: port.py has no to_float16\n")
+
+
+def swept(spec, text, **options):
+    return run_sweep(spec, WorkerSettings(1), patterns=parse_range(text), **options)
+
+
+TAIL = "tail = slice(len(x) // 16 * 16, None); bits = x.view('u4')[tail]; half[tail]"
+HEAD = "head = slice(-x.ctypes.data % 32 // 4); bits = x.view('u4')[head]; half[head]"
+
+
+@pytest.mark.parametrize(
+    ("body", "patterns", "kind"),
+    [
+        (f"{TAIL} = (bits + (bits % 8192 == 4096)).view('f4')", "3f800000-3f8fffff", "tie rounded away"),
+        (f"{HEAD} = (bits - (bits % 8192 == 4096)).view('f4')", "bf800000-bf8fffff", "tie rounded toward"),
+        (f"{TAIL}[abs(half[tail]) < 2**-14] = 0", "38700000-388fffff", "subnormal flushed"),
+        (f"{TAIL}[x[tail] > 65504] = np.inf", "47700000-477fffff", "overflows too early"),
+        (f"{HEAD}[x[head] == 65520] = 65504", "47700000-477fffff", "stays finite"),
+        (
+            "half[(x.view('u4') == 0x7F800001) & (len(x) < 4)] = np.inf",
+            "7f800000-7f8fffff",
+            "NaN becomes inf",
+        ),
+        ("half[-1] = half[-2] if len(x) % 8 == 5 else half[-1]", "3f800000-3f8fffff", "wrong value"),
+    ],
+)
+def test_a_mistake_outside_the_vector_loop_fails_and_so_does_its_rerun(port, body, patterns, kind):
+    spec = port(body)
+    tally = sweep_block(spec, "ieee", parse_range(patterns))
+    (name, *_) = [name for name in tally.misplaced if name.startswith(kind)]
+    assert not tally.mismatches
+    found = tally.misplaced[name]
+    assert sweep_block(spec, "ieee", found.patterns).misplaced[name] == found
+
+
+def test_the_rerun_of_one_input_still_reaches_the_vector_loop(port):
+    spec = port("half[: len(x) // 8 * 8][x[: len(x) // 8 * 8] == np.float32(1.2345)] = 1.25")
+    (rerun,) = re.findall(r"rerun: .* --range (.*)", sweep_text(swept(spec, "3f900000-3f9fffff")))
+    again = swept(spec, rerun)
+    assert (rerun, again.verdict) == ("0x3f9e0419-0x3f9e0419", "fails")
+    assert "expected 0x3cf0 (1.234375), at index 0 of a call of length 131" in sweep_text(again)
+    assert json.loads(sweep_json(again))["mismatches"][0]["call"] == {"length": 131, "offset": 0, "index": 0}
+
+
+def test_declining_ordinary_inputs_is_inconclusive_and_the_range_offered_settles_it(cli, port):
+    spec = port("if not 1 <= x[0] < 1.25: raise NotImplementedError('not yet')")
+    done = cli("sweep", "-b", spec.source, "--range", "3f000000-3fffffff", "-j", 1, "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["verdict"], report["conforms"]) == (3, "inconclusive", False)
+    assert report["sentence"].endswith("--range 0x3f800000-0x3f9fffff")
+    assert swept(spec, report["sentence"].split()[-1]).conforms
+
+
+def test_declining_a_special_class_conforms_with_its_scope(port):
+    spec = port("if np.isinf(half).any(): raise NotImplementedError('too large')")
+    found = swept(spec, "477f0000-477fffff")
+    assert found.conforms
+    assert "in 0x477f0000-0x477fffff, except for overflowing inputs" in sweep_text(found).splitlines()[-1]
+    assert swept(spec, "477f0000-477fffff", no_skips=True).verdict == "fails"
+
+
+def test_declining_odd_lengths_is_in_the_scope(port):
+    found = swept(port("if len(x) % 8: raise NotImplementedError('whole vectors')"), "3f800000-3f80ffff")
+    assert found.conforms
+    assert "except for some short or unaligned calls" in found.sentence
+
+
+@pytest.mark.parametrize(("answer", "patterns"), [("0", "0-ffff"), ("np.nan", "7fc00000-7fc0ffff")])
+def test_a_range_that_a_constant_passes_is_inconclusive(port, answer, patterns):
+    found = swept(port(f"half[:] = {answer}"), patterns)
+    assert found.verdict == "inconclusive"
+    assert "--range 0x33000000-0x477fffff" in found.sentence
+
+
+def test_an_untouched_stub_is_inconclusive_at_once(tmp_path):
+    write_backend(tmp_path / "stub.py", ["to_float16"])
+    found = run_sweep(BackendSpec(str(tmp_path / "stub.py")), WorkerSettings(1))
+    assert (found.verdict, found.tally.checked) == ("inconclusive", 0)
+    assert "Call your own code" in found.sentence
+
+
+def test_the_reference_is_not_passed_off_as_numpys_cast():
+    found = swept(BackendSpec("numpy"), "3f800000-3f80ffff")
+    assert found.sentence.startswith("numpy (the reference, not NumPy's cast) on CPU conforms")
