@@ -19,5 +19,15 @@ class Place:
 @dataclass(frozen=True)
 class Tensor:
     place: Place
-    # Its values in order, to be read before the next tensor; None if they are not floating-point.
+    # Its values in order, to be read before the next tensor; None if they are not audited.
     pieces: Iterable[Array] | None
+    unread: str = ""  # its type, if it may hold floats and cannot be read
+
+
+def place_of(key: str) -> Place:
+    return Place(key.rpartition(".")[0] or key, key)
+
+
+def tensor_of(place: Place, values: Array) -> Tensor:
+    """A complex value counts as its two parts."""
+    return Tensor(place, [values.ravel().view(values.real.dtype) if values.dtype.kind == "c" else values])

@@ -14,7 +14,9 @@ from conformance.ops.caffe_messages import message, stored_values
 MAX_RECORDS = 100_000
 
 _LAYER_MESSAGES = {100: "Layer", 2: "V1Layer"}  # by field number
-_VARINT, _DELIMITED = 0, 2  # the only wire types that NetParameter uses
+_VARINT, _DELIMITED = 0, 2  # wire types
+_FIXED_BYTES = {1: 8, 5: 4}  # by wire type; NVCaffe adds floats to the network
+_LAST_RAW_TYPE = 5  # those after the floats are integers and booleans
 
 
 def iter_blobs(path: Path) -> Iterator[tuple[str, int, Array]]:
@@ -23,6 +25,8 @@ def iter_blobs(path: Path) -> Iterator[tuple[str, int, Array]]:
         try:
             for layer in _layers(file):
                 for index, blob in enumerate(layer.blobs):
+                    if not 0 <= blob.raw_data_type <= _LAST_RAW_TYPE:
+                        raise DecodeError(f"a blob has the unknown type {blob.raw_data_type}")
                     yield layer.name.decode(errors="replace"), index, stored_values(blob)
         except (DecodeError, ValueError) as error:
             raise InputError(f"{path}: truncated or not a .caffemodel: {error}") from error
@@ -35,14 +39,14 @@ def _layers(file: BinaryIO) -> Iterator[Any]:
         if start == size:
             return
         number, wire_type = divmod(_read_varint(file), 8)
-        if number == 0 or wire_type not in (_VARINT, _DELIMITED):
+        if number == 0 or wire_type not in (_VARINT, _DELIMITED, *_FIXED_BYTES):
             raise DecodeError(f"no field of a Caffe network starts at byte {start:,}")
-        length = _read_varint(file)
+        length = _FIXED_BYTES.get(wire_type) or _read_varint(file)
         if wire_type == _VARINT:
             continue
         if (missing := file.tell() + length - size) > 0:
             raise DecodeError(f"the record at byte {start:,} lacks its last {missing:,} bytes")
-        if number not in _LAYER_MESSAGES:
+        if number not in _LAYER_MESSAGES or wire_type != _DELIMITED:
             file.seek(length, os.SEEK_CUR)
             continue
         layer = message(_LAYER_MESSAGES[number]).FromString(file.read(length))

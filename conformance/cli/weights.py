@@ -10,7 +10,10 @@ from conformance.cli import options
 
 def weights(
     path: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A .caffemodel, .safetensors, .npz, or darknet weights.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A .safetensors, .onnx, .npz, .caffemodel, PyTorch or darknet file."
+        ),
     ],
     cfg: Annotated[
         Path | None, typer.Option("--cfg", metavar="CFG", help="The cfg of darknet weights.")
@@ -44,4 +47,4 @@ def weights(
         from conformance.report.audit_summary import audit_text
 
         print(audit_text(audit))
-    return int(bool(audit.failures))
+    return {"conforms": 0, "fails": 1, "inconclusive": 3}[audit.verdict]

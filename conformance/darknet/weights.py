@@ -1,6 +1,9 @@
 """darknet's .weights file: a header, then each layer's tensors as little-endian float32, with no names."""
 
+import bisect
+import codecs
 import io
+import itertools
 import os
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +14,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from conformance.darknet.class_counts import fitting_classes
 from conformance.darknet.forks import FORKS
 from conformance.darknet.network import Layer, Network, Tensor
 from conformance.errors import InputError
@@ -23,6 +27,11 @@ MAX_UNLOADED_VALUES = 1 << 28  # parameters that the cfg keeps out of the file, 
 _FLOAT = np.dtype("<f4")
 _VERSION = struct.Struct("<3i")
 _MATRIX_LAYERS = ("connected", "rnn", "gru", "lstm")
+_STAND_IN_BYTES = 64
+_STAND_INS = {
+    (b"version https://git-lfs",): "a Git LFS pointer, not the weights; `git lfs pull` fetches them",
+    (b"<!doctype html", b"<html"): "a web page, not the weights; download the file itself",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,26 @@ CURRENT_HEADER = Header()
 def read_header(path: Path | str, network: Network) -> Header:
     with open_regular(Path(path)) as file:
         return _read_header(file, network)
+
+
+def refuse_stand_in(file: BinaryIO) -> None:
+    """Name what a checkout or a download leaves in place of a large file. It rewinds the file."""
+    start = file.read(_STAND_IN_BYTES).removeprefix(codecs.BOM_UTF8).lstrip().lower()
+    file.seek(0)
+    for marks, cause in _STAND_INS.items():
+        if start.startswith(marks):
+            raise InputError(f"{file.name}: {cause}")
+
+
+def layers_held(path: Path, network: Network) -> int:
+    """All of them; or, for a backbone that ends between two layers, those before the first that it lacks."""
+    with open_regular(path) as file:
+        _read_header(file, network)
+        held = (os.fstat(file.fileno()).st_size - file.tell()) / _FLOAT.itemsize
+    ends = list(itertools.accumulate(_count(layer.tensors) for layer in network.layers))
+    if held in ends and 0 < held < ends[-1] and not fitting_classes(network, int(held) - ends[-1]):
+        return bisect.bisect_right(ends, held)
+    return len(ends)
 
 
 def iter_tensors(path: Path | str, network: Network) -> Iterator[tuple[Layer, str, NDArray[np.float32]]]:
@@ -103,6 +132,7 @@ def _seen_format(header: Header, network: Network) -> struct.Struct:
 
 
 def _read_header(file: BinaryIO, network: Network) -> Header:
+    refuse_stand_in(file)
     try:
         major, minor, revision = _VERSION.unpack(file.read(_VERSION.size))
         seen_format = _seen_format(Header(major, minor), network)
@@ -116,6 +146,9 @@ def _check_size(file: BinaryIO, network: Network) -> None:
     actual = os.fstat(file.fileno()).st_size
     expected = file.tell() + _FLOAT.itemsize * sum(_count(layer.tensors) for layer in network.layers)
     sizes = f"it has {actual} bytes and the cfg, read as {network.dialect}, needs {expected}"
+    surplus, odd_bytes = divmod(actual - expected, _FLOAT.itemsize)
+    if surplus and not odd_bytes and (advice := fitting_classes(network, surplus)):
+        raise InputError(f"{file.name}: too {'long' if surplus > 0 else 'short'}: {sizes}; {advice}")
     end, last = file.tell(), "the header"
     for layer in network.layers:
         for tensor in layer.tensors:

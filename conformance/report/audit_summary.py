@@ -33,7 +33,7 @@ def audit_text(audit: Audit) -> str:
 
 def _worst_rows(audit: Audit) -> tuple[list[Row], int]:
     """In the file's order, and how many are left out."""
-    losses = [(row.fails, row.measures.max_relative_error) for row in audit.rows]
+    losses = [(row.fails, row.vanishes, row.measures.max_relative_error) for row in audit.rows]
     worst = sorted(range(len(losses)), key=losses.__getitem__, reverse=True)[:MAX_ROWS_SHOWN]
     return [audit.rows[index] for index in sorted(worst)], len(losses) - len(worst)
 
@@ -42,7 +42,22 @@ def headline(audit: Audit) -> str:
     if audit.failures:
         tensors = counted(len(audit.failures), "tensor")
         return f"{audit.path.name} does not fit float16: overflow or NaN in {tensors}"
-    return f"{audit.path.name} fits float16"
+    if audit.unread:
+        names = _named([f"{name} ({kind})" for name, kind in audit.unread])
+        return (
+            f"{audit.path.name} is inconclusive: {counted(len(audit.unread), 'tensor')} cannot be read: "
+            f"{names}. Save the weights as float32, or in a .safetensors file"
+        )
+    held, layers = audit.layers or (0, 0)
+    part = f" as far as it goes, to layer {held - 1}" * (held < layers)
+    vanishing = len([row for row in audit.rows if row.vanishes])
+    loss = f", but {counted(vanishing, 'tensor')} would be all zeros" * bool(vanishing)
+    return f"{audit.path.name} fits float16{part}{loss} (the weights alone, not what the model computes)"
+
+
+def _named(names: Sequence[str]) -> str:
+    rest = f"; and {len(names) - MAX_FAILURES_SHOWN:,} more" * (len(names) > MAX_FAILURES_SHOWN)
+    return "; ".join(names[:MAX_FAILURES_SHOWN]) + rest
 
 
 def notes(audit: Audit) -> list[str]:
@@ -51,7 +66,15 @@ def notes(audit: Audit) -> list[str]:
     if folded:
         lines.append(f"With batch norm folded as {audit.dialect} computes it: {_tally(folded)}.")
     if audit.skipped:
-        lines.append(f"Skipped {counted(len(audit.skipped), 'tensor')} of other types than floating-point.")
+        unread = f"; {len(audit.unread):,} of them cannot be read" * bool(audit.unread)
+        lines.append(f"Skipped {counted(len(audit.skipped), 'tensor')}, such as integers{unread}.")
+    if audit.layers and audit.layers[0] < audit.layers[1]:
+        held, layers = audit.layers
+        lines.append(
+            f"The file ends before layer {held} of {layers}, as a backbone does; the rest is not audited."
+        )
+    if vanishing := [str(row.place) for row in audit.rows if row.vanishes]:
+        lines.append(f"Flushed entirely to zero: {_named(vanishing)}.")
     return lines
 
 
