@@ -12,8 +12,8 @@ from conformance.arrays import Outputs
 from conformance.bounds import Expected, Profile
 from conformance.compare.measure import deviation, mismatch, wrong_elements
 from conformance.compare.verdict import compare, passes
-from conformance.diagnosis.parts import Part, part_of
 from conformance.diagnosis.suspects import Suspect, suspects_for
+from conformance.diagnosis.trimming import Part, part_of
 from conformance.mistakes import Misreading
 from conformance.ops import Call
 
@@ -121,8 +121,12 @@ class CallObservation(Observation):
 
     @cached_property
     def _of_part(self) -> Prediction:
-        assert self.part
-        return self.part.judged(self.part.call.expect(self.profile))
+        return self.expected_under(self.profile)
+
+    def expected_under(self, profile: Profile) -> Prediction:
+        if self.part:
+            return self.part.judged(self.part.call.expect(profile))
+        return self.call.expect(profile, self.returned)
 
     def predicted(self, suspect: Suspect) -> Prediction | None:
         if isinstance(suspect, Misreading):

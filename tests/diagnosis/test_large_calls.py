@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from conformance.bounds import FLOAT32
-from conformance.diagnosis import observations, parts
+from conformance.diagnosis import observations, trimming
 from conformance.diagnosis.diagnose import Answer, diagnose
 from conformance.generate.case import Case
 from conformance.mistakes import CATALOGUE, Mistake
@@ -17,7 +17,7 @@ WARP = Case("grid_sample", {"shape": (1, 2, 101, 101), "output": (101, 101)})
 def tried(monkeypatch):
     """The number of elements in each prediction."""
     monkeypatch.setattr(observations, "_LARGE", 1 << 12)
-    monkeypatch.setattr(parts, "PART_ELEMENTS", 1 << 9)
+    monkeypatch.setattr(trimming, "PART_ELEMENTS", 1 << 9)
     sizes, predict = [], Mistake.predict
 
     def counted(*arguments):
