@@ -21,6 +21,7 @@ PART_ELEMENTS = 1 << 13
 _ALIGNMENT = 24
 _MARGIN = 8  # outputs beside a cut, which a window or a mistake may reach across
 _LEAST_HALF_WIDTH = 12
+_PROFILES_KEPT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class _PreparedCall(Call):
 
     def arguments(self, profile: Profile) -> dict[str, Any]:
         if profile not in self._prepared:
+            if len(self._prepared) == _PROFILES_KEPT:
+                del self._prepared[next(iter(self._prepared))]
             self._prepared[profile] = super().arguments(profile)
         return self._prepared[profile]
 

@@ -79,3 +79,15 @@ def test_a_pixel_that_is_not_finite_leaves_only_the_points_in_its_reach_unspecif
     is_open = np.isinf(call.expect(PROFILES["float16"])["output"].bound).ravel()
     assert is_open[distance < 3].all()
     assert 0 < is_open.sum() <= (distance < 6).sum()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_point_has_the_same_bound_alone_as_among_many(mode):
+    call = wide_call(1920, mode, "reflection")
+    image, grid = call.inputs
+    image += np.random.default_rng(0).random(image.shape, np.float32)
+    few, many = (
+        Call(call.name, (image, points), call.given).expect(PROFILES["float16"])["output"].bound
+        for points in (grid[:, :, :20], grid.repeat(5, axis=1))
+    )
+    np.testing.assert_array_equal(few, many[:, :, :1, :20])

@@ -48,7 +48,10 @@ def range_bounds(
     terms, weights = round(2 * kernel.reach) ** axes, kernel.weights**axes
     slackened = (kernel.weights + sum(map(profile.storage.growth, kernel.slacks))) ** axes
     rounding = slackened - weights + profile.storage.growth(terms - 1 + axes) * slackened
-    for chosen, extremes in _maxima(_extremes(image), windows, np.arange(windows.points.size)):
+    table, largest = _extremes(image), (windows.last - windows.first + 1).max(axis=1)
+    # A few windows are quicker read pixel by pixel than through tables of the whole image.
+    are_few = windows.points.size * math.prod(largest.tolist()) < math.prod(table.shape[:-1])
+    for chosen, extremes in _maxima(table, windows, np.arange(windows.points.size), (1,) * axes * are_few):
         index = windows.items[chosen], slice(None), windows.points[chosen]
         high, negated_low = np.split(extremes.astype(np.float64), 2, axis=-1)
         peak = np.maximum(high, negated_low)
@@ -71,7 +74,7 @@ def _extremes(image: Bounded) -> Array:
 
 
 def _maxima(
-    table: Array, windows: Windows, chosen: Array, spans: tuple[int, ...] = ()
+    table: Array, windows: Windows, chosen: Array, spans: tuple[int, ...]
 ) -> Iterator[tuple[Array, Array]]:
     """Some of the `chosen` windows at a time, with the table's maxima over each.
 
@@ -83,7 +86,7 @@ def _maxima(
         step = max(BLOCK_SAMPLES // table.shape[-1], 1)
         for start in range(0, chosen.size, step):
             some = chosen[start : start + step]
-            yield some, _over_corners(table, windows, some, spans)
+            yield some, _over_entries(table, windows, some, spans)
         return
     lengths, span = windows.last[axis, chosen] - windows.first[axis, chosen] + 1, 1
     while True:
@@ -98,10 +101,10 @@ def _maxima(
         span *= 2
 
 
-def _over_corners(table: Array, windows: Windows, chosen: Array, spans: tuple[int, ...]) -> Array:
+def _over_entries(table: Array, windows: Windows, chosen: Array, spans: tuple[int, ...]) -> Array:
     ends = [
-        (first[chosen], last[chosen] + 1 - span)
-        for first, last, span in zip(windows.first, windows.last, spans, strict=True)
+        [np.minimum(first + step, last + 1 - span) for step in range(0, (last - first).max() + 1, span)]
+        for first, last, span in zip(windows.first[:, chosen], windows.last[:, chosen], spans, strict=True)
     ]
     rows, items = table.reshape(math.prod(table.shape[:-1]), -1), windows.items[chosen]
     places = [np.ravel_multi_index((items, *one), table.shape[:-1]) for one in itertools.product(*ends)]
