@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from conformance.audit.containers import caffe_tensors, npz_tensors, safetensors_tensors
 from conformance.audit.darknet_tensors import darknet_tensors
 from conformance.audit.measure import Measures, measure
 from conformance.audit.tensor import Place, Tensor
+from conformance.compare.results import Verdict
 from conformance.darknet import read_network
 from conformance.darknet.weights import layers_held, refuse_stand_in
 from conformance.errors import InputError
@@ -81,7 +82,7 @@ class Audit:
         return [row for row in self.rows if row.fails]
 
     @property
-    def verdict(self) -> Literal["conforms", "inconclusive", "fails"]:
+    def verdict(self) -> Verdict:
         return "fails" if self.failures else "inconclusive" if self.unread else "conforms"
 
     def to_json(self) -> str:

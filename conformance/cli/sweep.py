@@ -26,6 +26,7 @@ def sweep(
     """Send all 2^32 float32 values through a backend's float16 converter."""
     from conformance.backends.base import BackendSpec
     from conformance.backends.workers import WorkerSettings
+    from conformance.compare.results import EXIT_CODES
     from conformance.report.progress import progress
     from conformance.report.sweep_summary import sweep_json, sweep_text
     from conformance.sweep.run import parse_range, run_sweep
@@ -34,4 +35,4 @@ def sweep(
     with progress() as advance:
         found = run_sweep(BackendSpec(backend), settings, rounding, parse_range(patterns), advance, no_skips)
     print(sweep_json(found) if json else sweep_text(found))
-    return {"conforms": 0, "fails": 1, "inconclusive": 3}[found.verdict]
+    return EXIT_CODES[found.verdict]

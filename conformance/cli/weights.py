@@ -30,6 +30,7 @@ def weights(
 ) -> int:
     """Audit a weights file for float16, and name each layer that overflows or holds a NaN."""
     from conformance.audit.weights import audit_weights
+    from conformance.compare.results import EXIT_CODES
 
     if out and path.is_file():
         from conformance.files import Overwriting
@@ -47,4 +48,4 @@ def weights(
         from conformance.report.audit_summary import audit_text
 
         print(audit_text(audit))
-    return {"conforms": 0, "fails": 1, "inconclusive": 3}[audit.verdict]
+    return EXIT_CODES[audit.verdict]

@@ -16,7 +16,7 @@ def fitting_profile(wrong: Sequence[CallObservation], profile: Profile) -> str:
     for modifier in _MODIFIERS if tried else ():
         other = parse_profile(f"{profile.name}+{modifier}")
         other = other if profile.overflows else other.without_overflow()
-        if all(conforms(one.returned, one.call.expect(other, one.returned)) for one in tried):
+        if all(conforms(one.outputs(), one.expected_under(other)) for one in tried):
             name = other.name
             return (
                 f'passes under {name}; if that is meant, declare PROFILE = "{name}" or give --profile {name}'

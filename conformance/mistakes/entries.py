@@ -63,7 +63,7 @@ class Mistake(Entry):
         offered = arguments | {"right": right, "call": call, "profile": profile, "own": own}
         result = self.change(**{name: offered[name] for name in self._wanted if name in offered})
         named = {} if result is None else call.named(result)
-        return {name: Expected.of(output, call.dtype) for name, output in named.items()}
+        return {name: call.expected_of(output) for name, output in named.items()}
 
     def run(self, call: Call) -> Outputs | None:
         predicted = self.predict(call)

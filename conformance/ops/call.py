@@ -64,9 +64,15 @@ class Call:
             if own is not None and self.op.expect_given:
                 return self.op.expect_given(self, arithmetic, own)
             results = self.evaluate(arithmetic)
-            return {name: Expected.of(result, self.dtype) for name, result in results.items()}
+            return {name: self.expected_of(result) for name, result in results.items()}
 
         return with_typical(under, self.arithmetic(profile))
+
+    def expected_of(self, result: Any) -> Expected:
+        """A reference sees only bounded values, which do not tell it that the input has a 16-bit type."""
+        expected = Expected.of(result, self.dtype)
+        is_narrow = self.dtype.name in ("float16", "bfloat16") and self.op.takes_bounded(self.op.inputs[0])
+        return replace(expected, dtype=self.dtype) if is_narrow and expected.dtype == np.float32 else expected
 
     @property
     def dtype(self) -> np.dtype[Any]:

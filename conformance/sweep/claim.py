@@ -1,19 +1,17 @@
 """What a sweep may claim of a converter, in the sentence that ends its report."""
 
-from typing import Literal
-
 import numpy as np
 
 from conformance.arrays import Array
 from conformance.backends.execution import BackendInfo
 from conformance.backends.registry import REFERENCE_BACKEND
 from conformance.backends.user import PLACEHOLDER
+from conformance.compare.results import Verdict
 from conformance.ops.rounding import FLOAT16, Rounding
 from conformance.sweep.block import Tally, span
 from conformance.sweep.classes import ORDINARY, class_counts
 from conformance.sweep.staircase import ANY_NAN, PATTERNS, staircase
 
-Verdict = Literal["conforms", "inconclusive", "fails"]
 _POSITIVE_HALVES = range(0x33000000, 0x47800000)  # from the first tie to past the last
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from conformance.backends.base import BackendSpec, Unavailable
 from conformance.backends.execution import BackendInfo, describe
 from conformance.backends.workers import LOAD_TIMEOUT, WorkerLost, Workers, WorkerSettings, workers
+from conformance.compare.results import Verdict
 from conformance.errors import InputError
 from conformance.ops.rounding import Rounding
 from conformance.stages import Progress, no_progress
 from conformance.sweep.block import BLOCK, Tally, sweep_block
-from conformance.sweep.claim import Verdict, claim_of, is_stub
+from conformance.sweep.claim import claim_of, is_stub
 from conformance.sweep.staircase import PATTERNS
 
 EVERYTHING = range(PATTERNS)

@@ -2,9 +2,11 @@
 
 import tracemalloc
 
+import ml_dtypes
 import numpy as np
 import pytest
 
+from conformance import assert_conforms, reference
 from conformance.bounds.profile import PROFILES
 from conformance.compare.measure import wrong_elements
 from conformance.generate.case import Case
@@ -91,3 +93,12 @@ def test_a_point_has_the_same_bound_alone_as_among_many(mode):
         for points in (grid[:, :, :20], grid.repeat(5, axis=1))
     )
     np.testing.assert_array_equal(few, many[:, :, :1, :20])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_results_have_the_inputs_type(dtype):
+    x, grid = np.array([[[[10, 20], [40, 80]]]], dtype), np.array([[[[0, 0], [0.25, -0.5]]]], dtype)
+    output = reference("grid_sample", x, grid)
+    gradients = reference("grid_sample_backward", x, grid, output)
+    assert {one.dtype for one in (output, *gradients)} == {np.dtype(dtype)}
+    assert_conforms("grid_sample", output, x, grid)
