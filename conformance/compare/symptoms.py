@@ -48,7 +48,7 @@ class Symptom:
     def resembles(self, seen: "Symptom") -> bool:
         """For a failure on other data than was recorded, where only its kind and rough size can agree."""
         is_alike = self.kind == seen.kind or (self.kind, seen.kind) == (WRONG_VALUES, NONFINITE)
-        return is_alike and self.distance <= _OTHER_DATA_LEEWAY * seen.distance
+        return is_alike and self.distance <= _OTHER_DATA_LEEWAY * max(seen.distance, _GROSS)
 
 
 def symptom_of_error(reason: str) -> Symptom:

@@ -34,6 +34,7 @@ class Entry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     cases: _Texts  # whole ids or `-k` expressions
     outputs: list[str] = []  # all, when empty
     accepted_error: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
+    varies: bool = False  # from run to run, as a read of unset memory does, so nothing is recorded
     reason: _Text
 
 
@@ -66,6 +67,10 @@ class Known:
     built_in: bool
     records: Mapping[tuple[str, str], list[tuple[Seen, Failure]]]  # by case and output, the latest last
 
+    @property
+    def takes_records(self) -> bool:
+        return not (self.entry.accepted_error or self.entry.varies)
+
     def names(self, row: Row) -> bool:
         is_named = row.case in self.case_ids and row.output in (self.entry.outputs or [row.output])
         return is_named and subject_of(row) in self.entry.backends
@@ -85,7 +90,7 @@ class Known:
                 return f"fails in another way than accepted: {symptom.kind}"
             is_worse = symptom.error > accepted
             return f"worse than accepted: the error is {symptom.error:.3g}, not {accepted:g}" * is_worse
-        if not self.records:
+        if self.entry.varies or not self.records:
             holds = any(fnmatchcase(version, pattern) for pattern in self.entry.versions)
             return "" if holds else f"{_OTHER_VERSION} {', '.join(self.entry.versions)}, not for {version!r}"
         if recorded := self.recorded(row, seed):
@@ -99,7 +104,7 @@ def load_baselines(paths: Sequence[Path], case_ids: Collection[str], *, built_in
     shipped = sorted(Path(str(files("conformance.baselines"))).glob("*.toml")) if built_in else []
     known = []
     all_ids = " ".join(case_ids).lower()
-    for path in dict.fromkeys((*shipped, *paths)):
+    for real, path in {path.resolve(): path for path in (*shipped, *paths)}.items():
         file = _read(path)
         by_case = defaultdict(list)
         for seen in file.seen:
@@ -117,7 +122,9 @@ def load_baselines(paths: Sequence[Path], case_ids: Collection[str], *, built_in
                 if seen.backend in entry.backends and failure.output in (entry.outputs or [failure.output]):
                     records[failure.case, failure.output].append((seen, failure))
             unmatched = tuple(item for item, found in chosen.items() if not found)
-            known.append(Known(path, place, entry, ids, unmatched, path in shipped, dict(records)))
+            known.append(
+                Known(real, place, entry, ids, unmatched, real in map(Path.resolve, shipped), dict(records))
+            )
     return known
 
 
@@ -189,7 +196,7 @@ def apply_baselines(
             warnings.append(f"{known.place} matches nothing: {', '.join(known.entry.backends)} did not run")
         expected_to_fail = {case for case, _ in known.records} or known.case_ids
         for subject in subjects.keys() & known.entry.backends:
-            if not known.entry.accepted_error and seed is None:
+            if known.takes_records and seed is None:
                 changes[subject]["fixed"] |= {case for case in expected_to_fail if (subject, case) in passing}
             then = {
                 seen.version

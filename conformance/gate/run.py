@@ -110,16 +110,14 @@ def conclude(
     }
     if plan.write_baseline:
         accepted = accept_failures(plan.write_baseline, baselines, rows, versions, plan.seed)
-        baselines = [one for one in baselines if one.path != plan.write_baseline]
+        baselines = [one for one in baselines if one.path != plan.write_baseline.resolve()]
         baselines += load_baselines([plan.write_baseline], {case.id for case in cases}, built_in=False)
         baselines = [replace(one, unmatched=()) for one in baselines]
         notes = [*notes, f"failing cases recorded in {plan.write_baseline}: {accepted:,}"]
     rows, warnings = apply_baselines(rows, baselines, versions, plan.seed)
     excused = [row for row in rows if row.status == "known"]
     for known in baselines:
-        if not (known.built_in or known.records or known.entry.accepted_error) and any(
-            map(known.names, excused)
-        ):
+        if known.takes_records and not (known.built_in or known.records) and any(map(known.names, excused)):
             notes = [*notes, f"{known.place} excuses a failure of any size; --write-baseline records today's"]
     sources = {backend.name: backend.spec.source for backend in backends} | {REFERENCE: REFERENCE_BACKEND}
     return Results(
