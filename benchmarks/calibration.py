@@ -91,11 +91,14 @@ def single_layers() -> Iterator[tuple[str, str, float]]:
                 )
 
 
-def by_onnxruntime(model: Detector, x: Array) -> list[Array]:
+def by_onnxruntime(model: Detector, x: Array) -> dict[int, Array]:
+    indices = heads_of(model.network)
+    model.register_forward_hook(lambda _, __, outputs: tuple(outputs[index] for index in indices))
     file = io.BytesIO()
     torch.onnx.export(model, (torch.tensor(x),), file, dynamo=False, input_names=["x"])
     half = convert_float_to_float16(onnx.load_from_string(file.getvalue()), keep_io_types=True)
-    return onnxruntime.InferenceSession(half.SerializeToString()).run(None, {"x": x})
+    outputs = onnxruntime.InferenceSession(half.SerializeToString()).run(None, {"x": x})
+    return dict(zip(indices, outputs, strict=True))
 
 
 def heads(cfg: Path, weights: Path, photo: Array) -> Iterator[tuple[str, str, float]]:

@@ -166,7 +166,9 @@ def _explained(
             if any(one.signed_zero for one in expected.values()) or call.dtype.name not in FORMATS
             else alike
         )
-        found |= diagnose([Answer(call.name, lambda: call, alike, wrong)], profile)[0]
+        is_alike = all(one.dtype == outputs[name].dtype for name, one in alike.items())
+        answer = Answer(call.name, lambda: call, alike, wrong, expected if is_alike else None)
+        found |= diagnose([answer], profile)[0]
     for row in failed:
         details = detail_lines(found[row.output].applied(row) if row.output in found else row)
         lines = [*details, *filter(None, [row.warning])]

@@ -10,6 +10,7 @@ from conformance.compare.results import Element, Evidence
 _WORST = 5
 _HEAT_SIDE = 32
 _POINTS = 200
+_SORTED = 1 << 17
 
 
 def gather_evidence(actual: Array, expected: Expected) -> Evidence:
@@ -17,6 +18,11 @@ def gather_evidence(actual: Array, expected: Expected) -> Evidence:
     ratio = np.asarray(found.ratio)
     wrong = ratio > 1
     places = np.flatnonzero(wrong)
+    for key in (ratio, found.error):  # sorting millions would take seconds
+        if places.size > _SORTED:
+            keys = np.ravel(key)[places]
+            places = places[keys >= np.partition(keys, -_WORST)[-_WORST]]
+    places = places[:_SORTED]
     order = np.lexsort((-np.ravel(found.error)[places], -ratio.ravel()[places]))
     locations = expected.locations
     worst = []
@@ -46,5 +52,7 @@ def _heat_map(ratio: Floats) -> Floats:
 
 
 def _points(locations: Floats, chosen: Mask) -> tuple[tuple[float, float], ...]:
-    points = np.unique(locations[chosen], axis=0)
+    places = np.flatnonzero(chosen)
+    sample = np.unravel_index(places[:: places.size // _SORTED + 1], chosen.shape)
+    points = np.unique(locations[sample], axis=0)
     return tuple((x, y) for x, y in points[:: len(points) // _POINTS + 1].tolist())

@@ -34,10 +34,7 @@ def accept_failures(
         known, _ = excuse(row, baselines, versions[subject, row.case], seed)
         if known and (known.path != path.resolve() or not known.takes_records or known.recorded(row, seed)):
             continue
-        if not any(
-            one.path == path.resolve() and one.names(row) and not one.entry.accepted_error
-            for one in baselines
-        ):
+        if not any(one.path == path.resolve() and one.names(row) and one.takes_records for one in baselines):
             causes[subject, row.diagnosis or f"{row.op} fails, cause not known", row.output].append(row.case)
         records[subject, versions[subject, row.case]].append(row)
     today = datetime.date.today().isoformat()
