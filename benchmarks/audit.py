@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import conformance, cpu_seconds
-from conformance.darknet import read_network
+from conformance.frameworks.darknet import read_network
 
 ROUNDS = 3
 # 62 million weights, the largest tensor of 4.7 million, as in yolov3.

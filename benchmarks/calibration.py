@@ -21,12 +21,12 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from conformance.arrays import Array
 from conformance.bounds import Expected
 from conformance.bounds.profile import parse_profile
-from conformance.compare.second_test import excess
-from conformance.darknet import read_network
-from conformance.darknet.weights import read_weights
-from conformance.networks.graph import heads_of
-from conformance.networks.judging import expectations
-from conformance.ops import Call
+from conformance.judge.second_test import excess
+from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.weights import read_weights
+from conformance.frameworks.darknet.graph import heads_of
+from conformance.graph.expectations import expectations
+from conformance.spec import Call
 from tests.ports.torch_detector import FORMS, MISTAKES, Detector
 
 _HALF_WEIGHTS = 0x01306B47  # ncnn's tag

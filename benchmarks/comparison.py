@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.measuring import Contest, Cost, Growth, cpu_seconds, extra_megabytes
 from conformance.arrays import Array
 from conformance.bounds import FLOAT32, Expected
-from conformance.compare.verdict import Heading, verdict
+from conformance.judge.compare import Heading, verdict
 
 ELEMENTS = 10_000_000
 

@@ -13,7 +13,7 @@ from functools import partial
 import torch
 from torch.nn import functional
 
-from conformance.backends.base import Unavailable
+from conformance.workers.backend import Unavailable
 from conformance.backends.cupy.grid_sample import grid_sample, grid_sample_backward
 from conformance.backends.cupy.runtime import DeviceArray, download, upload, using
 from conformance.backends.cupy.runtime.gpu import Gpu

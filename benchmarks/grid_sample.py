@@ -8,8 +8,8 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from benchmarks.measuring import Contest, Cost, Growth, cpu_seconds, duration, extra_megabytes
-from conformance.compare.measure import wrong_elements
-from conformance.ops import Call
+from conformance.judge.measure import wrong_elements
+from conformance.spec import Call
 
 ONNX_MODES = {"bilinear": "linear", "bicubic": "cubic", "nearest": "nearest"}
 

@@ -22,12 +22,12 @@ from benchmarks.measuring import (
 from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.backends.darknet.library import Library
 from conformance.bounds import FLOAT32
-from conformance.compare.results import Participant
-from conformance.darknet import read_network
-from conformance.darknet.weights import read_weights
-from conformance.model.dumps import open_dump
-from conformance.model.judge import Model, judge
-from conformance.model.port import Port
+from conformance.judge.results import Participant
+from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.weights import read_weights
+from conformance.jobs.model.dumps import open_dump
+from conformance.jobs.model.judge import Model, judge
+from conformance.jobs.model.port import Port
 
 YOLOV3 = Path("/usr/share/darknet/cfg/yolov3.cfg")
 ROUNDS = 3

@@ -7,8 +7,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from conformance.ops.rounding import FLOAT32, Rounding
-from conformance.sweep.staircase import PATTERNS, staircase
+from conformance.frameworks.float16.rounding import FLOAT32, Rounding
+from conformance.jobs.sweep.staircase import PATTERNS, staircase
 
 PIECE = 1 << 16
 KEYS: dict[Rounding, str] = {"ieee": "sha256_ieee_nearest_even", "tensorrt": "sha256_tensorrt"}

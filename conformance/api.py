@@ -11,14 +11,14 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Expected, Profile
 from conformance.bounds.profile import FORMATS, PROFILES, parse_profile
-from conformance.compare.results import Row
-from conformance.compare.verdict import Heading, verdicts
+from conformance.judge.results import Row
+from conformance.judge.compare import Heading, verdicts
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.documents import converted
 from conformance.errors import ConformanceWarning, InputError
-from conformance.generate.suite import op_named
-from conformance.ops import Call
-from conformance.ops.spec import Nchw
+from conformance.spec.suite import op_named
+from conformance.spec import Call
+from conformance.spec.op import Nchw
 
 
 def assert_conforms(
@@ -146,8 +146,8 @@ def _explained(
     call: Call, profile: Profile, outputs: Outputs, expected: Mapping[str, Expected], failed: list[Row]
 ) -> Iterator[str]:
     # These bring the catalogue and pandas, which a passing test can spare.
-    from conformance.diagnosis.diagnose import Answer, Diagnosis, diagnose
-    from conformance.diagnosis.overflow import OVERFLOW, overflow_in
+    from conformance.judge.causes.diagnose import Answer, Diagnosis, diagnose
+    from conformance.judge.causes.overflow import OVERFLOW, overflow_in
     from conformance.report.summary import detail_lines
 
     found = {

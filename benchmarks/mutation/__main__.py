@@ -18,8 +18,8 @@ from benchmarks.mutation.crossing import crossed
 from benchmarks.mutation.journal import append_to_journal, read_journal
 from benchmarks.mutation.subjects import SUBJECTS
 from benchmarks.mutation.trial import Result
-from conformance.generate.case import Case
-from conformance.generate.suite import load_cases
+from conformance.spec.case import Case
+from conformance.spec.suite import load_cases
 
 TARGET = 0.95
 EQUIVALENTS = Path(__file__).with_name("equivalents.toml")

@@ -9,11 +9,11 @@ from benchmarks.mutation.branch_faults import BranchFaults
 from benchmarks.mutation.kernel_faults import KernelFaults
 from benchmarks.mutation.sources import SourceMutants, Subject
 from benchmarks.mutation.trial import SPEC
-from conformance.backends.base import Backend, BackendSpec
+from conformance.workers.backend import Backend, BackendSpec
 from conformance.backends.user import from_module
-from conformance.ops import OPS
+from conformance.spec import OPS
 
-_ALTERNATIVES = "conformance.strength.alternatives"
+_ALTERNATIVES = "conformance.jobs.strength.alternatives"
 _SAMPLERS = f"{_ALTERNATIVES}.grid_sample_variants"
 
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Literal
 
 from benchmarks.mutation.crossing import Crossed
-from conformance.backends.base import Backend, BackendSpec
-from conformance.backends.execution import Outcome, attempt
-from conformance.compare.verdict import Heading, verdicts
-from conformance.generate.case import Case
+from conformance.workers.backend import Backend, BackendSpec
+from conformance.workers.execution import Outcome, attempt
+from conformance.judge.compare import Heading, verdicts
+from conformance.spec.case import Case
 
 Fate = Literal["wrong", "raised", "survived", "unshown"]
 CPU_SECONDS = 2  # for one case; the signal ends the process

@@ -15,8 +15,8 @@ def cfg(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
     """Show a darknet cfg's layers and shapes, and warn where darknet would misread it or crash."""
-    from conformance.darknet import read_network
-    from conformance.darknet.listing import network_json, network_table
+    from conformance.frameworks.darknet import read_network
+    from conformance.frameworks.darknet.cfg.listing import network_json, network_table
 
     network = read_network(path, dialect)
     print(network_json(network) if as_json else network_table(network))

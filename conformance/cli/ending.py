@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from conformance.compare.results import EXIT_CODES, Results
+from conformance.judge.results import EXIT_CODES, Results
 from conformance.report.folder import write_reports
 from conformance.report.json_report import results_json
 from conformance.report.summary import print_summary

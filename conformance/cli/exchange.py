@@ -15,12 +15,12 @@ def export(
     force: options.Force = False,
 ) -> int:
     """Write cases as files, for a program in any language."""
-    from conformance.exchange.export import export_cases
-    from conformance.exchange.manifest import MANIFEST
+    from conformance.jobs.exchange.export import export_cases
+    from conformance.jobs.exchange.manifest import MANIFEST
     from conformance.files import Overwriting
-    from conformance.generate.selection import select
-    from conformance.generate.suite import load_cases
-    from conformance.report.progress import progress
+    from conformance.spec.selection import select
+    from conformance.spec.suite import load_cases
+    from conformance.report.progress_bar import progress
     from conformance.wording import counted
 
     selected = select(load_cases(cases or (), seed=seed), selection)
@@ -47,14 +47,14 @@ def check(
     json: options.Json = False,
 ) -> int:
     """Judge the outputs that your program wrote into an export."""
-    from conformance.backends.workers import WorkerSettings
+    from conformance.workers.pool import WorkerSettings
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import report_and_exit_code
-    from conformance.exchange.check import check_export
+    from conformance.jobs.exchange.check import check_export
     from conformance.files import Overwriting
-    from conformance.gate.plan import Plan
+    from conformance.jobs.run.plan import Plan
     from conformance.report.folder import clear_reports
-    from conformance.report.progress import progress
+    from conformance.report.progress_bar import progress
 
     plan = Plan(
         selection=selection,

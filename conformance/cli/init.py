@@ -19,7 +19,7 @@ def init(
     force: options.Force = False,
 ) -> int:
     """Write a backend file for the ops that you pick."""
-    from conformance.scaffold import STARTER_OPS, write_backend
+    from conformance.jobs.init import STARTER_OPS, write_backend
 
     write_backend(out, ops or STARTER_OPS, force)
     print(f"Wrote {out}. Call your code from it, then: conformance run -b {shlex.quote(str(out))}")

@@ -60,10 +60,10 @@ def model(
     """Check a whole darknet network layer by layer, and name the layers that are wrong."""
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import report_and_exit_code
-    from conformance.model.plan import ModelPlan
-    from conformance.model.run import run_model
+    from conformance.jobs.model.plan import ModelPlan
+    from conformance.jobs.model.run import run_model
     from conformance.report.folder import clear_reports
-    from conformance.report.progress import progress
+    from conformance.report.progress_bar import progress
 
     if input and len(input) > 1:
         raise InputError("give one --input; a .npy file may hold a batch")

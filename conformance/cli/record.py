@@ -20,12 +20,12 @@ def record(
     force: options.Force = False,
 ) -> int:
     """Write goldens from the real upstream program."""
-    from conformance.backends.workers import WorkerSettings
+    from conformance.workers.pool import WorkerSettings
     from conformance.files import Overwriting, holds
-    from conformance.gate import record as recorder
-    from conformance.goldens.sources import built_in_references
-    from conformance.goldens.store import GOLDEN_MARK
-    from conformance.report.progress import progress
+    from conformance.jobs import record as recorder
+    from conformance.frameworks.goldens import built_in_references
+    from conformance.spec.goldens import GOLDEN_MARK
+    from conformance.report.progress_bar import progress
     from conformance.wording import counted
 
     with progress() as advance:

@@ -29,14 +29,14 @@ def run(
     json: options.Json = False,
 ) -> int:
     """Check backends against the reference, the goldens and each other."""
-    from conformance.backends.workers import WorkerSettings
+    from conformance.workers.pool import WorkerSettings
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import report_and_exit_code
     from conformance.files import Overwriting
-    from conformance.gate.plan import Plan
-    from conformance.gate.run import run_gate
+    from conformance.jobs.run.plan import Plan
+    from conformance.jobs.run.gate import run_gate
     from conformance.report.folder import clear_reports
-    from conformance.report.progress import progress
+    from conformance.report.progress_bar import progress
 
     plan = Plan(
         backends=backend or (),

@@ -27,12 +27,12 @@ def shrink(
     """Reduce a failure to a script of a few lines that shows it with the runtime alone."""
     import sys
 
-    from conformance.backends.base import BackendSpec
-    from conformance.backends.workers import WorkerSettings
+    from conformance.workers.backend import BackendSpec
+    from conformance.workers.pool import WorkerSettings
     from conformance.bounds.profile import parse_profile
     from conformance.files import Overwriting, is_sealed, sealed, write_atomically
-    from conformance.report.shrink_summary import shrink_summary
-    from conformance.shrink.run import find_case, shrink_case
+    from conformance.jobs.shrink.summary import shrink_summary
+    from conformance.jobs.shrink.run import find_case, shrink_case
 
     if out:
         Overwriting(force, [backend, library, *(cases or ())]).check(out, is_sealed)

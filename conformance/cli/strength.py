@@ -21,10 +21,10 @@ def strength(
     json: options.Json = False,
 ) -> int:
     """Score the gate on known mistakes and on correct alternatives."""
-    from conformance.backends.workers import WorkerSettings
-    from conformance.report.progress import progress
-    from conformance.report.strength_summary import catalogue_text, strength_json, strength_text
-    from conformance.strength.run import measure_strength
+    from conformance.workers.pool import WorkerSettings
+    from conformance.report.progress_bar import progress
+    from conformance.jobs.strength.summary import catalogue_text, strength_json, strength_text
+    from conformance.jobs.strength.run import measure_strength
 
     if listing:
         print(catalogue_text())

@@ -24,12 +24,12 @@ def sweep(
     json: options.Json = False,
 ) -> int:
     """Send all 2^32 float32 values through a backend's float16 converter."""
-    from conformance.backends.base import BackendSpec
-    from conformance.backends.workers import WorkerSettings
-    from conformance.compare.results import EXIT_CODES
-    from conformance.report.progress import progress
-    from conformance.report.sweep_summary import sweep_json, sweep_text
-    from conformance.sweep.run import parse_range, run_sweep
+    from conformance.workers.backend import BackendSpec
+    from conformance.workers.pool import WorkerSettings
+    from conformance.judge.results import EXIT_CODES
+    from conformance.report.progress_bar import progress
+    from conformance.jobs.sweep.summary import sweep_json, sweep_text
+    from conformance.jobs.sweep.run import parse_range, run_sweep
 
     settings = WorkerSettings(jobs or WorkerSettings.jobs, timeout, show_output=show_output)
     with progress() as advance:

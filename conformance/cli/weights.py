@@ -29,8 +29,8 @@ def weights(
     force: options.Force = False,
 ) -> int:
     """Audit a weights file for float16, and name each layer that overflows or holds a NaN."""
-    from conformance.audit.weights import audit_weights
-    from conformance.compare.results import EXIT_CODES
+    from conformance.jobs.audit.weights import audit_weights
+    from conformance.judge.results import EXIT_CODES
 
     if out and path.is_file():
         from conformance.files import Overwriting
@@ -39,13 +39,13 @@ def weights(
         clear_reports(out, Overwriting(force, [path, cfg]), AUDIT_FILES)
     audit = audit_weights(path, cfg, dialect, with_octaves=out is not None)
     if out:
-        from conformance.report.audit_page import write_audit
+        from conformance.jobs.audit.page import write_audit
 
         write_audit(audit, out)
     if as_json:
         print(audit.to_json())
     else:
-        from conformance.report.audit_summary import audit_text
+        from conformance.jobs.audit.summary import audit_text
 
         print(audit_text(audit))
     return EXIT_CODES[audit.verdict]

@@ -9,17 +9,17 @@ from typing import Any
 
 import pytest
 
-from conformance.backends.execution import BackendInfo, BackendPool, backend_pool
-from conformance.backends.registry import REFERENCE_BACKEND
-from conformance.compare.results import REFERENCE, Row
+from conformance.workers.execution import BackendInfo, BackendPool, backend_pool
+from conformance.workers.registry import REFERENCE_BACKEND
+from conformance.judge.results import REFERENCE, Row
 from conformance.errors import ConformanceWarning, InputError
-from conformance.gate.baseline import Known
-from conformance.gate.explain import explain_failures
-from conformance.gate.judge import Entrant, Judgement, judge_case
-from conformance.gate.plan import Plan
-from conformance.gate.run import conclude
-from conformance.generate.case import Case
-from conformance.goldens.sources import built_in_references
+from conformance.judge.baselines import Known
+from conformance.jobs.run.explain import explain_failures
+from conformance.jobs.run.comparisons import Entrant, Judgement, judge_case
+from conformance.jobs.run.plan import Plan
+from conformance.jobs.run.gate import conclude
+from conformance.spec.case import Case
+from conformance.frameworks.goldens import built_in_references
 from conformance.report.summary import detail_lines
 
 

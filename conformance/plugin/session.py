@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from conformance.backends.execution import BackendInfo
-from conformance.backends.registry import require_known
-from conformance.backends.selection import line_up
-from conformance.backends.workers import WorkerSettings
+from conformance.workers.execution import BackendInfo
+from conformance.workers.registry import require_known
+from conformance.workers.backend_selection import line_up
+from conformance.workers.pool import WorkerSettings
 from conformance.bounds.profile import parse_profile
-from conformance.compare.results import EXIT_CODES
+from conformance.judge.results import EXIT_CODES
 from conformance.errors import InputError
 from conformance.files import Overwriting
-from conformance.gate.baseline import load_baselines
-from conformance.gate.plan import Plan
-from conformance.gate.run import conclude
-from conformance.generate.suite import load_cases
+from conformance.judge.baselines import load_baselines
+from conformance.jobs.run.plan import Plan
+from conformance.jobs.run.gate import conclude
+from conformance.spec.suite import load_cases
 from conformance.plugin.items import BackendCases, CaseItem
 from conformance.plugin.verdicts import Verdicts, attach
 from conformance.report.folder import clear_reports, write_reports

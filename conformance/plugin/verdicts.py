@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass
 import msgspec
 import pytest
 
-from conformance.backends.base import BackendSpec
-from conformance.backends.execution import BackendInfo
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import BackendInfo
 from conformance.bounds import FLOAT32
 from conformance.bounds.profile import parse_profile
-from conformance.compare.verdict import Heading
-from conformance.gate.judge import Judgement
-from conformance.generate.case import Case
+from conformance.judge.compare import Heading
+from conformance.jobs.run.comparisons import Judgement
+from conformance.spec.case import Case
 
 # pytest-xdist sends a test report's extra attributes along with it.
 _CARRIED = "conformance_judgement"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from conformance.compare.results import REFERENCE, Results, Row
+from conformance.judge.results import REFERENCE, Results, Row
 
 GOLDEN_PREFIX = "golden:"
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from conformance.compare.results import Results
+from conformance.judge.results import Results
 from conformance.errors import InputError
 from conformance.files import Overwriting, holds, write_atomically
 from conformance.report.html_report import write_html

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from conformance.compare.results import Results
+from conformance.judge.results import Results
 from conformance.report.findings import FAILING, Finding, find, is_network
 from conformance.report.layer_plot import layer_plots
 from conformance.report.page_data import page_data

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from conformance.compare.results import COLUMNS, Element, Results
+from conformance.judge.results import COLUMNS, Element, Results
 from conformance.report.spreadsheet import map_text
 from conformance.report.text import printable
 from conformance.report.verdict import notes_of, verdict_of

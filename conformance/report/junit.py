@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
-from conformance.compare.results import Results, Row
+from conformance.judge.results import Results, Row
 from conformance.report.summary import detail_lines
 from conformance.report.text import printable
 

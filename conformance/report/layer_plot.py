@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from conformance.compare.results import REFERENCE, Results, Row
+from conformance.judge.results import REFERENCE, Results, Row
 from conformance.report.page_data import anchor
 
 DECADES = 3  # on each side of the bound; bars beyond them are cut off

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.compare.results import REFERENCE, Element, Evidence, Row
+from conformance.judge.results import REFERENCE, Element, Evidence, Row
 from conformance.report.findings import FAILING, KINDS, Finding, Occurrence
 from conformance.report.pages import embedded_size
 from conformance.report.text import (

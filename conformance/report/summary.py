@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from conformance.compare.results import EXIT_CODES, REFERENCE, Element, Results, Row
+from conformance.judge.results import EXIT_CODES, REFERENCE, Element, Results, Row
 from conformance.report.findings import FAILING, Finding, find, is_network
 from conformance.report.text import (
     got_and_expected,

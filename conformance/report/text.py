@@ -2,7 +2,7 @@
 
 import math
 
-from conformance.compare.results import Element, Row
+from conformance.judge.results import Element, Row
 
 MAX_REASON_CHARACTERS = 600
 

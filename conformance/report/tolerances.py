@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context
 
 import pandas as pd
 
-from conformance.compare.results import REFERENCE, Results
+from conformance.judge.results import REFERENCE, Results
 from conformance.report.findings import GOLDEN_PREFIX
 
 _THREE_DIGITS_UP = Context(prec=3, rounding=ROUND_CEILING)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from conformance.compare.results import STATUSES, Results, Status
+from conformance.judge.results import STATUSES, Results, Status
 from conformance.wording import counted
 
 _HEADLINES = {"conforms": "Conforms", "inconclusive": "Inconclusive", "fails": "Does not conform"}

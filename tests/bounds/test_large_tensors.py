@@ -5,11 +5,14 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from conformance.bounds import FLOAT32, Bounded, Expected, affine, blocks
+from conformance.bounds import FLOAT32, Bounded, Expected
+from conformance.bounds import affine
+from conformance.bounds import blocks
 from conformance.bounds.profile import SINGLE, parse_profile
-from conformance.compare.measure import CHUNK, measure
-from conformance.compare.verdict import Heading, verdict
-from conformance.ops import Call, patches
+from conformance.judge.measure import CHUNK, measure
+from conformance.judge.compare import Heading, verdict
+from conformance.spec import Call
+from conformance.primitives import convolution as patches
 
 FLOAT = np.dtype(np.float32)
 

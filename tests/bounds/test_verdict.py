@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from conformance.bounds import Expected
-from conformance.compare.verdict import Heading, agreement, verdict
+from conformance.judge.compare import Heading, agreement, verdict
 
 SINGLE = np.dtype(np.float32)
 NAN, INF = np.nan, np.inf

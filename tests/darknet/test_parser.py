@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from conformance.darknet import parse_network, read_network
-from conformance.darknet.listing import network_json, network_table
-from conformance.darknet.numbers import atof, atoi
+from conformance.frameworks.darknet import parse_network, read_network
+from conformance.frameworks.darknet.cfg.listing import network_json, network_table
+from conformance.frameworks.darknet.cfg.numbers import atof, atoi
 from conformance.errors import InputError
 
 NET = "[net]\nwidth=8\nheight=6\nchannels=4\n"  # so the first layer is at line 5
@@ -280,8 +280,8 @@ def test_the_command_imports_nothing_heavy(data):
     command = [sys.executable, "-X", "importtime", "-m", "conformance", "cfg", data / "resizable.cfg"]
     trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
-    assert "conformance.darknet.parser" in imported
-    assert not imported & {"numpy", "pandas", "conformance.ops"}
+    assert "conformance.frameworks.darknet.cfg.parser" in imported
+    assert not imported & {"numpy", "pandas", "conformance.spec"}
 
 
 @pytest.mark.parametrize(

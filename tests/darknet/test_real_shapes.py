@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from conformance.darknet import parse_network, read_network, resize_network
-from conformance.darknet.forks import FORKS
-from conformance.darknet.rules import RULES
+from conformance.frameworks.darknet import parse_network, read_network, resize_network
+from conformance.frameworks.darknet.cfg.forks import FORKS
+from conformance.frameworks.darknet.cfg.rules import RULES
 from conformance.errors import InputError
 
 DEBIAN_CFGS = Path("/usr/share/darknet/cfg")

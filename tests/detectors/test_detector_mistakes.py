@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from conformance.backends.networks import stageable_ops
-from conformance.compare.measure import wrong_elements
-from conformance.generate.suite import load_cases
-from conformance.ops import Call
+from conformance.frameworks.darknet.run_network import stageable_ops
+from conformance.judge.measure import wrong_elements
+from conformance.spec.suite import load_cases
+from conformance.spec import Call
 
 
 @pytest.fixture(scope="module")

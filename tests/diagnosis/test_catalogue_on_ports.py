@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from conformance.bounds import FLOAT32
-from conformance.compare.verdict import Heading, verdicts
-from conformance.diagnosis.diagnose import Answer, diagnose
-from conformance.generate.suite import load_cases
-from conformance.strength.alternatives.grid_sample_variants import Port
+from conformance.judge.compare import Heading, verdicts
+from conformance.judge.causes.diagnose import Answer, diagnose
+from conformance.spec.suite import load_cases
+from conformance.jobs.strength.alternatives.grid_sample_variants import Port
 
 cases = cache(load_cases)
 

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 
 import conformance
-from conformance.backends.base import BackendSpec
-from conformance.backends.execution import attempt
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt
 from conformance.backends.user import from_module
 from conformance.bounds import FLOAT32
-from conformance.compare.verdict import Heading, verdicts
-from conformance.diagnosis.diagnose import Answer, diagnose
-from conformance.generate.suite import load_cases
+from conformance.judge.compare import Heading, verdicts
+from conformance.judge.causes.diagnose import Answer, diagnose
+from conformance.spec.suite import load_cases
 from conformance.report.findings import find
 
 pytest.importorskip("torch")
@@ -126,7 +126,7 @@ def test_assert_conforms_names_the_cause():
 
 
 def test_a_passing_run_tries_no_mistake(gate, port, monkeypatch):
-    monkeypatch.setattr("conformance.gate.explain.diagnose", None)
+    monkeypatch.setattr("conformance.jobs.run.explain.diagnose", None)
     assert gate(port("from plain_layers import maxpool"), selection="2x2x6x7").conforms
 
 
@@ -134,6 +134,6 @@ def test_a_passing_assertion_does_not_load_the_catalogue():
     script = (
         "import sys, numpy, conformance; x = numpy.ones((1, 1, 2, 2), 'f');"
         "conformance.assert_conforms('upsample', x, x, stride=1);"
-        "sys.exit('conformance.mistakes' in sys.modules)"
+        "sys.exit('conformance.spec.mistakes' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance.backends.base import BackendSpec
-from conformance.backends.execution import attempt
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt
 from conformance.backends.user import from_module
 from conformance.bounds import FLOAT32
-from conformance.compare.verdict import Heading, verdicts
-from conformance.diagnosis.diagnose import Answer, diagnose
-from conformance.generate.suite import load_cases
+from conformance.judge.compare import Heading, verdicts
+from conformance.judge.causes.diagnose import Answer, diagnose
+from conformance.spec.suite import load_cases
 
 SPEC = BackendSpec("port.py")
 NETWORK_PORT = (Path(__file__).parents[1] / "ports" / "network_port.py").read_text()

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from conformance.bounds import FLOAT32
-from conformance.diagnosis import observations, trimming
-from conformance.diagnosis.diagnose import Answer, diagnose
-from conformance.generate.case import Case
-from conformance.mistakes import CATALOGUE, Mistake
-from conformance.ops import Call
+from conformance.judge.causes import observations
+from conformance.judge.causes import trimming
+from conformance.judge.causes.diagnose import Answer, diagnose
+from conformance.spec.case import Case
+from conformance.spec.mistakes import CATALOGUE, Mistake
+from conformance.spec import Call
 
 WARP = Case("grid_sample", {"shape": (1, 2, 101, 101), "output": (101, 101)})
 

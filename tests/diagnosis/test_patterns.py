@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import conformance
-from conformance.diagnosis.patterns import descriptions, patterns_of
-from conformance.ops import Call
+from conformance.judge.causes.patterns import descriptions, patterns_of
+from conformance.spec import Call
 
 RANDOM = np.random.default_rng(0)
 INPUTS = tuple(RANDOM.standard_normal(shape).astype(np.float32) for shape in [(3, 2, 9, 11), (3, 2, 3, 3), 3])

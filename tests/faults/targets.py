@@ -13,24 +13,24 @@ import safetensors.numpy
 from faults.mutations import changed_bytes, changed_cfg, changed_npy, changed_npz, changed_tree, odd_value
 from PIL import Image
 
-from conformance.audit.weights import audit_weights
-from conformance.backends.execution import Outcome
+from conformance.jobs.audit.weights import audit_weights
+from conformance.workers.execution import Outcome
 from conformance.bounds import FLOAT32
-from conformance.compare.results import Participant
-from conformance.compare.verdict import Heading
-from conformance.darknet import parse_network, read_network
-from conformance.darknet.forks import FORKS
-from conformance.darknet.listing import network_json, network_table
-from conformance.darknet.weights import read_weights, weights_bytes
+from conformance.judge.results import Participant
+from conformance.judge.compare import Heading
+from conformance.frameworks.darknet import parse_network, read_network
+from conformance.frameworks.darknet.cfg.forks import FORKS
+from conformance.frameworks.darknet.cfg.listing import network_json, network_table
+from conformance.frameworks.darknet.weights import read_weights, weights_bytes
 from conformance.errors import InputError
-from conformance.exchange.check import _outcome, _stored
-from conformance.exchange.export import export_cases
-from conformance.exchange.manifest import MANIFEST, read_manifest
-from conformance.gate.baseline import apply_baselines, load_baselines
-from conformance.gate.judge import Entrant, judge_case
-from conformance.generate.case import Case
-from conformance.generate.suite import load_cases, read_suite
-from conformance.goldens.store import (
+from conformance.jobs.exchange.check import _outcome, _stored
+from conformance.jobs.exchange.export import export_cases
+from conformance.jobs.exchange.manifest import MANIFEST, read_manifest
+from conformance.judge.baselines import apply_baselines, load_baselines
+from conformance.jobs.run.comparisons import Entrant, judge_case
+from conformance.spec.case import Case
+from conformance.spec.suite import load_cases, read_suite
+from conformance.spec.goldens import (
     Entry,
     GoldenError,
     Provenance,
@@ -38,15 +38,16 @@ from conformance.goldens.store import (
     read_recording,
     write_recording,
 )
-from conformance.model.dumps import open_dump
-from conformance.model.inputs import read_input
-from conformance.model.judge import Model, judge
-from conformance.model.port import Port
-from conformance.networks.graph import check_runnable, reference_outputs
-from conformance.networks.seeding import seeded_input, seeded_weights
-from conformance.ops import OPS, draw
-from conformance.ops.caffe_messages import message
-from conformance.report.audit_summary import audit_text
+from conformance.jobs.model.dumps import open_dump
+from conformance.jobs.model.inputs import read_input
+from conformance.jobs.model.judge import Model, judge
+from conformance.jobs.model.port import Port
+from conformance.frameworks.darknet.graph import check_runnable, reference_outputs
+from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, seeded_weights
+from conformance.spec import OPS
+from conformance.spec import draw
+from conformance.frameworks.float16.caffe_messages import message
+from conformance.jobs.audit.summary import audit_text
 
 NET = (
     "[net]\nwidth=3\nheight=2\nchannels=3\n[convolutional]\nfilters=2\nsize=1\nbatch_normalize=1\n[softmax]\n"

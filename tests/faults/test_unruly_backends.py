@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 
-from conformance.backends.patience import Patience
-from conformance.backends.workers import WorkerSettings
+from conformance.workers.give_up import Patience
+from conformance.workers.pool import WorkerSettings
 from conformance.errors import InputError
-from conformance.gate.plan import Plan
-from conformance.gate.run import run_gate
+from conformance.jobs.run.plan import Plan
+from conformance.jobs.run.gate import run_gate
 from conformance.report.folder import write_reports
 
 ONE_CASE = "upsample/ and 1x2x1x5 and scale:1.0 and stride:4"
@@ -83,7 +83,7 @@ def test_a_backend_that_loads_only_once(gate, port, tmp_path):
 
 
 def test_giving_up_is_the_same_for_any_number_of_workers(port, tmp_path, monkeypatch):
-    monkeypatch.setattr("conformance.backends.patience.MAX_OP_SECONDS", 6)
+    monkeypatch.setattr("conformance.workers.give_up.MAX_OP_SECONDS", 6)
     broken = port("""
         import os
         def avgpool(x):

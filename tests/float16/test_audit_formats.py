@@ -8,12 +8,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from conformance.audit.weights import audit_weights
-from conformance.darknet import parse_network, read_network
-from conformance.darknet.weights import read_weights
+from conformance.jobs.audit.weights import audit_weights
+from conformance.frameworks.darknet import parse_network, read_network
+from conformance.frameworks.darknet.weights import read_weights
 from conformance.errors import InputError
-from conformance.ops.caffe_messages import message
-from conformance.report.audit_summary import audit_text, headline
+from conformance.frameworks.float16.caffe_messages import message
+from conformance.jobs.audit.summary import audit_text, headline
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 1384268\n"
 LARGE, FINE = np.float32([1, 1e6]), np.float32([1, 2])
@@ -187,7 +187,7 @@ def test_external_data_is_read_only_inside_the_models_folder(tmp_path, onnx):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "conformance.audit.onnx_tensors", raising=False)
+    monkeypatch.delitem(sys.modules, "conformance.jobs.audit.onnx_tensors", raising=False)
     (tmp_path / "a.onnx").touch()
     with pytest.raises(InputError, match=r"takes onnx; install nn-conformance\["):
         audit_weights(tmp_path / "a.onnx")

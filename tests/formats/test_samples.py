@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from conformance.backends.workers import WorkerSettings
+from conformance.workers.pool import WorkerSettings
 from conformance.errors import InputError
-from conformance.exchange.check import check_export
-from conformance.exchange.manifest import read_manifest
-from conformance.gate.baseline import load_baselines
-from conformance.gate.plan import Plan
-from conformance.generate.case import Case
-from conformance.generate.suite import read_suite
-from conformance.goldens.store import GoldenError, read_recording
+from conformance.jobs.exchange.check import check_export
+from conformance.jobs.exchange.manifest import read_manifest
+from conformance.judge.baselines import load_baselines
+from conformance.jobs.run.plan import Plan
+from conformance.spec.case import Case
+from conformance.spec.suite import read_suite
+from conformance.spec.goldens import GoldenError, read_recording
 from conformance.report.folder import write_reports
 
 SAMPLES = Path(__file__).with_name("format_1")

@@ -5,8 +5,8 @@ import msgspec
 import pytest
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
-from conformance.goldens.sources import built_in_references
-from conformance.goldens.store import read_recording, write_recording
+from conformance.frameworks.goldens import built_in_references
+from conformance.spec.goldens import read_recording, write_recording
 
 CASE = "upsample/defaults/2x3x4x6+normal"
 RIGHT = "def upsample(x):\n    return x.repeat(2, 2).repeat(2, 3)"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from conformance.errors import InputError
-from conformance.generate.case import Case
-from conformance.generate.selection import select
-from conformance.generate.suite import load_cases
+from conformance.spec.case import Case
+from conformance.spec.selection import select
+from conformance.spec.suite import load_cases
 
 SUITE = '# größe\n[[cases]]\nop = "upsample"\nstride = ["default", 7]\nscale = 3\nshape = [1, 1, 2, 9]\n'
 

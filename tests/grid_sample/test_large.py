@@ -8,11 +8,11 @@ import pytest
 
 from conformance import assert_conforms, reference
 from conformance.bounds.profile import PROFILES
-from conformance.compare.measure import wrong_elements
-from conformance.generate.case import Case
-from conformance.ops import Call
-from conformance.ops.grid_sample import blocks
-from conformance.strength.alternatives.grid_sample_variants import CORRECT
+from conformance.judge.measure import wrong_elements
+from conformance.spec.case import Case
+from conformance.spec import Call
+from conformance.primitives.grid_sample import blocks
+from conformance.jobs.strength.alternatives.grid_sample_variants import CORRECT
 
 MODES, PADDINGS = ["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from conformance.backends.cupy import backend_on
 from conformance.backends.cupy.runtime import signatures
 from conformance.backends.cupy.runtime.host import Host
-from conformance.generate.selection import select
-from conformance.generate.suite import load_cases
+from conformance.spec.selection import select
+from conformance.spec.suite import load_cases
 
 signatures.KERNELS = Path(sys.argv[1])
 backend = backend_on(Host())

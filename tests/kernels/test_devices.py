@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conformance.backends.base import Unavailable
+from conformance.workers.backend import Unavailable
 from conformance.backends.cupy.channels import channel_sums, scale_and_shift
 from conformance.backends.cupy.pooling import maxpool_backward
 from conformance.backends.cupy.runtime import download, upload, using

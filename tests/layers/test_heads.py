@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from conformance.darknet import parse_network
-from conformance.darknet.staging import stage
-from conformance.ops import Call
+from conformance.frameworks.darknet import parse_network
+from conformance.frameworks.darknet.staging.stage import stage
+from conformance.spec import Call
 
 SOFTMAX = """
     def softmax(x, *, groups, temperature):

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from conformance.compare.measure import wrong_elements
-from conformance.generate.case import Case
-from conformance.generate.suite import load_cases
-from conformance.ops import Call
+from conformance.judge.measure import wrong_elements
+from conformance.spec.case import Case
+from conformance.spec.suite import load_cases
+from conformance.spec import Call
 
 all_cases = cache(load_cases)
 

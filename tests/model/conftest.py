@@ -1,7 +1,7 @@
 import pytest
 
-from conformance.model.plan import ModelPlan
-from conformance.model.run import run_model
+from conformance.jobs.model.plan import ModelPlan
+from conformance.jobs.model.run import run_model
 
 CONVOLUTION = "[convolutional]\nbatch_normalize=1\nfilters=16\nsize=3\npad=1\nactivation=leaky\n"
 # Layers: 0-1 convolutions, 2 maxpool, 3-6 convolutions, 7 upsample, 8 route, 9 convolution.

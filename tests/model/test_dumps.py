@@ -6,8 +6,8 @@ import pytest
 from ports import network_port
 
 from conformance.errors import InputError
-from conformance.model.plan import ModelPlan
-from conformance.model.run import run_model
+from conformance.jobs.model.plan import ModelPlan
+from conformance.jobs.model.run import run_model
 
 
 @pytest.fixture(scope="module")

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from ports import network_port
 
-from conformance.backends.base import BackendSpec
+from conformance.workers.backend import BackendSpec
 from conformance.backends.darknet.overruns import decline_loading_crash
-from conformance.backends.execution import attempt
+from conformance.workers.execution import attempt
 from conformance.backends.user import from_module
 from conformance.bounds import FLOAT32
-from conformance.compare.verdict import Heading, verdict
-from conformance.darknet import parse_network
-from conformance.generate.suite import load_cases
-from conformance.networks.graph import reference_outputs
-from conformance.networks.op import unpack
-from conformance.networks.seeding import seeded_input, seeded_weights
-from conformance.ops import OPS
+from conformance.judge.compare import Heading, verdict
+from conformance.frameworks.darknet import parse_network
+from conformance.spec.suite import load_cases
+from conformance.frameworks.darknet.graph import reference_outputs
+from conformance.frameworks.darknet.ops.network import unpack
+from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, seeded_weights
+from conformance.spec import OPS
 
 SPEC = BackendSpec("network_port.py")
 

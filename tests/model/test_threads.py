@@ -1,6 +1,6 @@
 import pytest
 
-from conformance.model.threads import side_by_side
+from conformance.judge.threads import side_by_side
 
 
 def test_results_come_in_order_and_items_are_taken_only_a_few_ahead():

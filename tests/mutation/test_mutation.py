@@ -11,8 +11,8 @@ from benchmarks.mutation.cover import as_line, cover
 from benchmarks.mutation.crossing import Crossed, crossed
 from benchmarks.mutation.trial import SPEC, Result
 from conformance.backends.user import from_module
-from conformance.generate.case import Case
-from conformance.generate.suite import read_suite
+from conformance.spec.case import Case
+from conformance.spec.suite import read_suite
 from tests.ports import plain_layers
 
 ROOT = Path(__file__).parents[2]

@@ -2,12 +2,12 @@
 
 import os
 
-from conformance.backends.base import BackendSpec
-from conformance.backends.execution import attempt
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt
 from conformance.backends.user import load_file
-from conformance.generate.suite import load_cases
-from conformance.ops import OPS
-from conformance.scaffold import write_backend
+from conformance.spec.suite import load_cases
+from conformance.spec import OPS
+from conformance.jobs.init import write_backend
 
 SELECTION = "upsample/ and 1x2x1x5"
 IGNORES_SCALE = "def upsample(x, *, stride, scale):\n    return x.repeat(stride, 2).repeat(stride, 3)"

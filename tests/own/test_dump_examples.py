@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance.darknet import read_network
-from conformance.darknet.weights import read_weights
+from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.weights import read_weights
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CFG = """

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conformance.strength.alternatives.grid_sample_variants import Port
+from conformance.jobs.strength.alternatives.grid_sample_variants import Port
 
 
 class FloorsByTruncation(Port):

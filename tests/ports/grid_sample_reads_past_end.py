@@ -6,7 +6,7 @@ The stray pixel has weight 0, so the result is right unless the memory after the
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from conformance.strength.alternatives.grid_sample_variants import Port
+from conformance.jobs.strength.alternatives.grid_sample_variants import Port
 
 
 def grid_sample(input, grid, *, mode, padding_mode, align_corners):

@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from conformance.darknet import read_network
-from conformance.darknet.weights import read_weights
+from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.weights import read_weights
 
 FORMS = ("module", "folded", "stepwise")  # torch's batch norm; folded into the weights; one operator a step
 MISTAKES = ("zero-padded maxpool", "epsilon 1e-3", "bilinear upsample")

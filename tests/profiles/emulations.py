@@ -9,10 +9,10 @@ from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from conformance.backends.base import BackendSpec
+from conformance.workers.backend import BackendSpec
 from conformance.backends.torch import load
 from conformance.bounds.profile import parse_profile
-from conformance.compare.verdict import Heading, verdicts
+from conformance.judge.compare import Heading, verdicts
 
 aten = torch.ops.aten
 TORCH = load(BackendSpec("torch"))

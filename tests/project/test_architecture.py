@@ -44,8 +44,8 @@ def test_a_package_imports_only_from_below():
 def test_a_backend_shares_no_arithmetic(backend):
     allowed = (
         f"conformance.backends.{backend}.",
-        "conformance.backends.base.",
-        "conformance.ops.Call",
+        "conformance.workers.backend.",
+        "conformance.spec.Call",
         "conformance.bounds.profile.",
         *(f"conformance.{name}." for name in FOUNDATIONS - {"dialects"}),
     )

@@ -12,9 +12,9 @@ import pytest
 import typer
 
 from conformance.cli import app
-from conformance.gate.baseline import load_baselines
-from conformance.generate.suite import load_cases
-from conformance.report.listing import op_table
+from conformance.judge.baselines import load_baselines
+from conformance.spec.suite import load_cases
+from conformance.jobs.listing import op_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}

@@ -2,7 +2,7 @@
 
 import math
 
-from conformance.compare.results import Element, Evidence, Row
+from conformance.judge.results import Element, Evidence, Row
 
 HOSTILE = "=1+1 </script><img src=x onerror='window.hit=1'>[bold]\x1b[31m\x00\ud800\ufffe\n```\n::error::é"
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from report.made_results import HOSTILE, failure, row
 
-from conformance.compare.results import COLUMNS, Participant, Results
+from conformance.judge.results import COLUMNS, Participant, Results
 from conformance.files import UNFORCED
 from conformance.report.folder import REPORT_FILES, clear_reports, write_reports
 from conformance.report.json_report import results_json

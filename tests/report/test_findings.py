@@ -1,6 +1,6 @@
 from report.made_results import failure, row
 
-from conformance.compare.results import Results
+from conformance.judge.results import Results
 from conformance.report.findings import find
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from report.made_results import EVIDENCE, HOSTILE, failure, row
 
-from conformance.compare.results import Participant, Results
+from conformance.judge.results import Participant, Results
 from conformance.report.html_report import write_html
 from conformance.report.page_data import anchor
 from conformance.report.tolerances import tolerance_table

@@ -4,9 +4,9 @@ import sys
 import pytest
 from report.made_results import HOSTILE, failure, row
 
-from conformance.compare.results import Claim, Element, Results
+from conformance.judge.results import Claim, Element, Results
 from conformance.report.folder import write_reports
-from conformance.report.progress import progress
+from conformance.report.progress_bar import progress
 from conformance.report.summary import MAX_FAILURES, print_summary
 from conformance.report.text import got_and_expected
 

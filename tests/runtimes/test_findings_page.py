@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.gate.baseline import load_baselines
-from conformance.generate.suite import load_cases
+from conformance.judge.baselines import load_baselines
+from conformance.spec.suite import load_cases
 
 PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
 ROW = re.compile(

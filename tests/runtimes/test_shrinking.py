@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from conformance.backends.base import BackendSpec
+from conformance.workers.backend import BackendSpec
 from conformance.backends.darknet import DEBIAN_LIBRARY
-from conformance.backends.execution import attempt, loaded
-from conformance.backends.networks import layered
-from conformance.backends.workers import WorkerSettings
-from conformance.generate.case import Case
-from conformance.generate.suite import load_cases
-from conformance.shrink.failure import failures
-from conformance.shrink.order import complexity
-from conformance.shrink.run import reduce, shrink_case
-from conformance.shrink.scripts import scripts_for
-from conformance.shrink.scripts.literals import tensor_lines, text_literal
-from conformance.shrink.search import Search
+from conformance.workers.execution import attempt, loaded
+from conformance.frameworks.darknet.run_network import layered
+from conformance.workers.pool import WorkerSettings
+from conformance.spec.case import Case
+from conformance.spec.suite import load_cases
+from conformance.jobs.shrink.failure import failures
+from conformance.jobs.shrink.order import complexity
+from conformance.jobs.shrink.run import reduce, shrink_case
+from conformance.jobs.shrink.scripts import scripts_for
+from conformance.jobs.shrink.scripts.literals import tensor_lines, text_literal
+from conformance.jobs.shrink.search import Search
 
 SCALED = "upsample/stride:3+scale:0.3/2x3x4x6+normal"
 UPSAMPLE = "def upsample(x, *, stride, scale):\n    return x.repeat(stride, 2).repeat(stride, 3){}\n"

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance.generate.suite import load_cases
-from conformance.mistakes import CATALOGUE, Mistake
-from conformance.ops import OPS
-from conformance.strength.alternatives import ALTERNATIVES, Alternative
-from conformance.strength.run import Score
-from conformance.strength.trials import GATE, USUAL, Trial, try_all, try_the_gate
+from conformance.spec.suite import load_cases
+from conformance.spec.mistakes import CATALOGUE, Mistake
+from conformance.spec import OPS
+from conformance.jobs.strength.alternatives import ALTERNATIVES, Alternative
+from conformance.jobs.strength.run import Score
+from conformance.jobs.strength.trials import GATE, USUAL, Trial, try_all, try_the_gate
 
 ROOT = Path(__file__).parents[2]
 

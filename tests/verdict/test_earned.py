@@ -9,15 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance import InputError, assert_conforms, reference
-from conformance.backends.base import BackendSpec
-from conformance.backends.execution import BackendInfo, Outcome
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import BackendInfo, Outcome
 from conformance.bounds.profile import parse_profile
-from conformance.gate.baseline import load_baselines
-from conformance.gate.judge import Entrant, judge_case
-from conformance.gate.plan import Plan
-from conformance.gate.run import conclude
-from conformance.generate.suite import load_cases
-from conformance.goldens.sources import built_in_references
+from conformance.judge.baselines import load_baselines
+from conformance.jobs.run.comparisons import Entrant, judge_case
+from conformance.jobs.run.plan import Plan
+from conformance.jobs.run.gate import conclude
+from conformance.spec.suite import load_cases
+from conformance.frameworks.goldens import built_in_references
 
 CASES = load_cases()
 PROFILES = ["float32", "tf32", "float16", "float16-sums", "bfloat16", "float16+winograd", "bfloat16+ftz+fft"]

@@ -7,12 +7,12 @@ import pytest
 
 from conformance import InputError
 from conformance.cli import app
-from conformance.exchange.check import check_export
-from conformance.exchange.export import export_cases
-from conformance.exchange.manifest import read_manifest
-from conformance.gate.plan import Plan
-from conformance.generate.selection import select
-from conformance.generate.suite import load_cases
+from conformance.jobs.exchange.check import check_export
+from conformance.jobs.exchange.export import export_cases
+from conformance.jobs.exchange.manifest import read_manifest
+from conformance.jobs.run.plan import Plan
+from conformance.spec.selection import select
+from conformance.spec.suite import load_cases
 
 CASES = "upsample/ and 1x2x1x5 and stride:2"
 CASE = "upsample/stride:2+scale:0.5/1x2x1x5"

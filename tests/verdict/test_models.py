@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from verdict.test_earned import GARBAGE, PROFILES
 
 from conformance.bounds.profile import parse_profile
-from conformance.model.plan import ModelPlan
-from conformance.model.run import run_model
+from conformance.jobs.model.plan import ModelPlan
+from conformance.jobs.model.run import run_model
 
 CONVOLUTION = "[convolutional]\nbatch_normalize=1\nfilters=8\nsize=3\npad=1\nactivation=leaky\n"
 HEAD = "[convolutional]\nfilters=7\nactivation=linear\n[yolo]\nclasses=2\nanchors=3,4\n"
@@ -112,10 +112,10 @@ def test_the_heads_of_a_trained_model_tell_mistakes_from_float16(shared_data):
     torch = pytest.importorskip("torch")
     from ports.torch_detector import FORMS, MISTAKES, Detector
 
-    from conformance.compare.verdict import passes
-    from conformance.darknet import read_network
-    from conformance.darknet.weights import read_weights
-    from conformance.networks.judging import expectations
+    from conformance.judge.compare import passes
+    from conformance.frameworks.darknet import read_network
+    from conformance.frameworks.darknet.weights import read_weights
+    from conformance.graph.expectations import expectations
 
     cfg, weights = (shared_data / f"yolo-fastest/yolo-fastest-1.1.{suffix}" for suffix in ("cfg", "weights"))
     x = np.load(shared_data / "yolo-fastest/dog_320_rgb_chw_uint8.npy").reshape(1, 3, 320, 320) / np.float32(

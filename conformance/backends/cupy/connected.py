@@ -1,6 +1,6 @@
 from typing import Any
 
-from conformance.backends.cupy.finishing import add, finish, finish_backward
+from conformance.backends.cupy.bias_norm_activation import add, finish, finish_backward
 from conformance.backends.cupy.matrices import multiply, multiply_rows
 from conformance.backends.cupy.runtime import DeviceArray
 

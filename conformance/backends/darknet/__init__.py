@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from conformance.arrays import Array, Outputs
-from conformance.backends.base import Backend, BackendSpec, Unavailable
+from conformance.workers.backend import Backend, BackendSpec, Unavailable
 from conformance.backends.darknet.builds import Build
 from conformance.backends.darknet.functions import FUNCTIONS
 from conformance.backends.darknet.layers import run_layer
@@ -16,8 +16,8 @@ from conformance.backends.darknet.networks import run_case, run_files
 from conformance.backends.darknet.patches import REMARKS
 from conformance.bounds import FLOAT32
 from conformance.dialects import DialectName
-from conformance.networks import NETWORK
-from conformance.ops import OPS, Call
+from conformance.frameworks.darknet.ops.network import NETWORK
+from conformance.spec import OPS, Call
 
 DEBIAN_LIBRARY = Path("/usr/lib/darknet/libdarknet.so")
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from conformance.arrays import Outputs
-from conformance.backends.darknet import detections, images
+from conformance.backends.darknet import detections
+from conformance.backends.darknet import images
 from conformance.backends.darknet.library import Library
-from conformance.ops import Call
+from conformance.spec import Call
 
 FUNCTIONS: dict[str, Callable[[Library, Call], Outputs]] = {
     "image_from_bytes": images.run_from_bytes,

@@ -9,9 +9,9 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.backends.darknet.library import Library, Struct
 from conformance.backends.darknet.overruns import decline_overrun
-from conformance.darknet.merging_keys import feed_for
-from conformance.darknet.staging import BACKWARD, section_of, section_text, stage
-from conformance.ops import Call
+from conformance.frameworks.darknet.staging.merging_keys import feed_for
+from conformance.frameworks.darknet.staging.stage import BACKWARD, section_of, section_text, stage
+from conformance.spec import Call
 
 # darknet resizes a cost layer to the size of the layer before it, so there has to be one.
 _IDENTITY = section_text("upsample", {"stride": 1})

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.backends.base import Unavailable
+from conformance.workers.backend import Unavailable
 from conformance.backends.darknet.builds import BUILDS, Build, Fields
 from conformance.backends.darknet.overruns import decline_loading_crash
 from conformance.backends.darknet.patches import patch_layers, patch_workspace, stand_in_truth

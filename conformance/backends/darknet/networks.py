@@ -8,9 +8,9 @@ from pathlib import Path
 
 from conformance.arrays import Array, Outputs
 from conformance.backends.darknet.library import Library, Struct
-from conformance.backends.networks import staged_network
-from conformance.networks.rewriting import with_size
-from conformance.ops import Call
+from conformance.frameworks.darknet.run_network import staged_network
+from conformance.frameworks.darknet.cfg.rewriting import with_size
+from conformance.spec import Call
 
 
 def run_files(library: Library, cfg: Path, weights: Path, x: Array, *, folded: bool) -> list[Array]:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from conformance.darknet import read_network
-from conformance.darknet.forks import FORKS
-from conformance.darknet.hazards import loading_crash
+from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.cfg.forks import FORKS
+from conformance.frameworks.darknet.cfg.hazards import loading_crash
 from conformance.dialects import DialectName
 from conformance.errors import InputError
-from conformance.ops import Call
+from conformance.spec import Call
 
 _GEOMETRY = {"stride", "stride_x", "stride_y", "padding", "dilation", "groups", "antialiasing"}
 

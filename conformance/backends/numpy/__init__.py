@@ -3,8 +3,8 @@
 import numpy as np
 
 from conformance.arrays import Outputs
-from conformance.backends.base import Backend, BackendSpec
-from conformance.ops import OPS, Call
+from conformance.workers.backend import Backend, BackendSpec
+from conformance.spec import OPS, Call
 
 
 def load(spec: BackendSpec) -> Backend:

@@ -1,6 +1,6 @@
 """A call as a model in ONNX's text format."""
 
-from conformance.ops import Call
+from conformance.spec import Call
 
 CASTS = {
     "to_float16": "float16",

@@ -6,14 +6,14 @@ from typing import Any
 import cv2
 
 from conformance.arrays import Array
-from conformance.backends.base import Backend, BackendSpec, Unavailable
-from conformance.backends.networks import stageable_ops, through_files
+from conformance.workers.backend import Backend, BackendSpec, Unavailable
+from conformance.frameworks.darknet.run_network import stageable_ops, through_files
 from conformance.backends.opencv.heads import HEADS, run_head
 from conformance.backends.opencv.nets import exposing, forward
 from conformance.bounds import FLOAT32
-from conformance.darknet import Network, parse_network
+from conformance.frameworks.darknet import Network, parse_network
 from conformance.dialects import DIALECTS, DialectName
-from conformance.ops import Call
+from conformance.spec import Call
 
 
 def load(spec: BackendSpec) -> Backend:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.arrays import Array, Floats
-from conformance.backends.base import Recovered
+from conformance.workers.backend import Recovered
 from conformance.backends.opencv.nets import forward
 from conformance.bounds.profile import SINGLE
-from conformance.darknet.staging import Staged, section_text, stage
+from conformance.frameworks.darknet.staging.stage import Staged, section_text, stage
 from conformance.dialects import DIALECTS
-from conformance.ops import Call
+from conformance.spec import Call
 
 HEADS = ("yolo", "region")
 _BOX_FIELDS = 5

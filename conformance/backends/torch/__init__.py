@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from conformance.arrays import Array, Outputs
-from conformance.backends.base import (
+from conformance.workers.backend import (
     Backend,
     BackendSpec,
     Unavailable,
@@ -14,7 +14,7 @@ from conformance.backends.base import (
     functions_in,
     keywords_for,
 )
-from conformance.ops import Call
+from conformance.spec import Call
 
 
 def load(spec: BackendSpec) -> Backend:

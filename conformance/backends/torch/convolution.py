@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from conformance.backends.torch.blur import blur
-from conformance.backends.torch.finishing import finish, gradients
+from conformance.backends.torch.bias_norm_activation import finish, gradients
 
 
 def convolutional(

@@ -3,7 +3,7 @@ from typing import Any
 from torch import Tensor
 from torch.nn import functional
 
-from conformance.backends.torch.finishing import finish, gradients
+from conformance.backends.torch.bias_norm_activation import finish, gradients
 
 
 def deconvolutional(

@@ -9,7 +9,7 @@ import cupy
 from cupy.cuda import driver, runtime
 
 from conformance.arrays import Array
-from conformance.backends.base import Unavailable, WorkerSpoiled
+from conformance.workers.backend import Unavailable, WorkerSpoiled
 from conformance.backends.cupy.runtime import nvrtc
 from conformance.backends.cupy.runtime.signatures import Kernel
 

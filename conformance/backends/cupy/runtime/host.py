@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.backends.base import Unavailable
+from conformance.workers.backend import Unavailable
 from conformance.backends.cupy.runtime.cache import built
 from conformance.backends.cupy.runtime.signatures import KERNELS, Kernel, kernels_in, source_of
 

@@ -1,0 +1,83 @@
+"""A user's backend: a Python file of plain functions named after the ops."""
+
+import importlib.util
+import inspect
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from conformance.workers.backend import Backend, BackendSpec, keywords_for, other_dialect
+from conformance.frameworks.darknet.run_network import adapted, stageable_ops, takes_dialect, through_files
+from conformance.backends.user.offers import ARRAY_LIBRARIES, RUN_NETWORK, offered
+from conformance.bounds.profile import parse_profile
+from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.spec import Call
+
+FILE_MODULES: dict[Path, ModuleType] = {}  # those loaded in this process
+PLACEHOLDER = "calls conformance.reference, so passing proves nothing"
+
+
+class _Declarations(msgspec.Struct, rename="upper"):
+    """What the file may say of itself, as module constants."""
+
+    profile: str = "float32"
+    dialect: DialectName | None = None
+    version: str = ""
+    device: str = "CPU"
+
+
+def load_file(path: Path, spec: BackendSpec) -> Backend:
+    sys.path.append(str(path.resolve().parent))  # last, so that a file called torch.py hides nothing
+    module_spec = importlib.util.spec_from_file_location(_module_name(path), path)
+    assert module_spec and module_spec.loader
+    module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
+    module_spec.loader.exec_module(module)
+    FILE_MODULES[path.resolve()] = module
+    return from_module(module, spec)
+
+
+def _module_name(path: Path) -> str:
+    """Its own name where that finds it, so that the processes which it starts can import it too."""
+    is_free = path.stem.isidentifier() and path.stem not in {*sys.modules, *ARRAY_LIBRARIES}
+    found = importlib.util.find_spec(path.stem) if is_free else None
+    is_found = found and found.origin and Path(found.origin).resolve() == path.resolve()
+    return path.stem if is_found else "conformance_user_backend"
+
+
+def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
+    functions = offered(module)
+    whole = functions.pop(RUN_NETWORK, None)
+    run_network = whole and adapted(whole)
+    declared = msgspec.convert(vars(module), _Declarations)
+
+    def run(call: Call) -> Any:
+        dialect = spec.dialect or declared.dialect or DEFAULT_DIALECT
+        if function := functions.get(call.name):
+            return function(*call.inputs, **keywords_for(function, call, dialect))
+        assert whole and run_network
+        if call.dialect != dialect and not takes_dialect(whole):
+            raise NotImplementedError(other_dialect(call.dialect, dialect))
+        return through_files(run_network, call)
+
+    ops = frozenset(functions) | (stageable_ops() if run_network else frozenset())
+    profile = parse_profile(declared.profile)
+    remarks = {name: PLACEHOLDER for name in ops if _asks_the_reference(functions.get(name, whole))}
+    return Backend(
+        run,
+        ops,
+        declared.version,
+        declared.device,
+        profile,
+        remarks,
+        run_network,
+        frozenset(functions),
+        declared.dialect,
+    )
+
+
+def _asks_the_reference(function: object) -> bool:
+    names = function.__code__.co_names if inspect.isfunction(function) else ()
+    return {"conformance", "reference"} <= set(names)

@@ -1,1 +1,0 @@
-"""Caffe's files, read without Caffe."""

@@ -1,0 +1,1 @@
+"""Reading a cfg as darknet does. It needs no NumPy."""

@@ -1,0 +1,120 @@
+"""A cfg's text, split into sections of keys and values as darknet's `read_cfg` splits it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from conformance.frameworks.darknet.cfg.network import CfgWarning
+
+MAX_LINES = 200_000
+MAX_LAYERS = 10_000
+MAX_WARNINGS = 1_000
+BYTE_ORDER_MARK = "\ufeff"
+
+_LONGEST_QUOTE = 60
+_DELETE_BLANKS = str.maketrans("", "", " \t\r")
+_ALIASES = {
+    "avg": "avgpool",
+    "conn": "connected",
+    "conv": "convolutional",
+    "deconv": "deconvolutional",
+    "local_avg": "local_avgpool",
+    "lrn": "normalization",
+    "max": "maxpool",
+    "network": "net",
+    "silence": "empty",
+    "soft": "softmax",
+}
+
+
+class CfgError(Exception):
+    """A fault at a line. The parser adds the file's name and raises it as an InputError."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(f"line {line}: {message}")
+
+
+class Warnings(list[CfgWarning]):
+    @property
+    def full(self) -> bool:
+        return len(self) > MAX_WARNINGS
+
+    def add(self, line: int, message: str) -> None:
+        if len(self) == MAX_WARNINGS:
+            message = f"further warnings are left out: the limit is {MAX_WARNINGS:,}"
+        if not self.full:
+            self.append(CfgWarning(line, message))
+
+
+class Entry(NamedTuple):
+    line: int
+    value: str | None  # None for a key without `=`
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    line: int
+    entries: dict[str, Entry] = field(default_factory=dict)
+    key_lines: set[int] = field(default_factory=set)  # of dropped and duplicate keys too
+
+
+def split_sections(text: str, warnings: Warnings) -> list[Section]:
+    sections: list[Section] = []
+    for number, raw_line in enumerate(_lines(text), start=1):
+        line = raw_line.translate(_DELETE_BLANKS)
+        if not line or line[0] in "#;":
+            continue
+        if line[0] == "[":
+            if len(sections) > MAX_LAYERS:
+                raise CfgError(number, f"more than the limit of {MAX_LAYERS:,} layers")
+            sections.append(Section(_section_name(line, number), number))
+        elif sections:
+            _add_entry(sections[-1], line, number, warnings)
+        else:
+            raise CfgError(number, f"{quote(raw_line.strip())} stands before the first section, [net]")
+    return sections
+
+
+def quote(text: str) -> str:
+    """The user's text for a message: short, and with invisible and look-alike characters spelt out."""
+    return ascii(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+
+
+def suggestion(word: str, candidates: Iterable[str]) -> str:
+    from difflib import get_close_matches  # only faulty cfgs pay for the import
+
+    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
+    matches = get_close_matches(word[:_LONGEST_QUOTE].lower(), by_lower_case, n=1, cutoff=0.7)
+    return f"; did you mean {by_lower_case[matches[0]]}?" if matches else ""
+
+
+def _lines(text: str) -> list[str]:
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise CfgError(line, "has a NUL byte: this is a binary file, or UTF-16 text (save it as UTF-8)")
+    ending = "\n" if "\n" in text else "\r"
+    if text.count(ending) > MAX_LINES:
+        raise CfgError(MAX_LINES + 1, f"more than the limit of {MAX_LINES:,} lines")
+    return text.removeprefix(BYTE_ORDER_MARK).split(ending)
+
+
+def _section_name(line: str, number: int) -> str:
+    name, bracket, rest = line[1:].partition("]")
+    if not bracket:
+        raise CfgError(number, f"unknown section {quote(line)}: the closing bracket is missing")
+    if rest:
+        raise CfgError(number, f"unknown section {quote(line)}: darknet allows nothing after the bracket")
+    return _ALIASES.get(name, name)
+
+
+def _add_entry(section: Section, line: str, number: int, warnings: Warnings) -> None:
+    key, equals, value = line.partition("=")
+    section.key_lines.add(number)
+    if equals and not value:
+        warnings.add(number, f"{quote(key)} has no value; darknet drops the line")
+    elif key in section.entries:
+        first = section.entries[key].line
+        warnings.add(number, f"duplicate key {quote(key)} is ignored; darknet uses the first, line {first}")
+    else:
+        section.entries[key] = Entry(number, value if equals else None)

@@ -1,0 +1,20 @@
+"""Test data for the layers that read several others."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from conformance.arrays import Array
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Nchw, Size
+
+Depths = Annotated[tuple[Size, ...], Meta(max_length=32)]
+Plane = tuple[Size, Size]
+
+
+def draw_sources(
+    draw: Draw, values: Pattern, shape: Nchw, depths: Depths, plane: Plane | None
+) -> list[Array]:
+    """One tensor of `shape`, then one for each of `depths` channels, on `plane` if that is given."""
+    others = [(shape[0], depth, *(plane or shape[2:])) for depth in depths]
+    return [draw.values(values, one) for one in (shape, *others)]

@@ -1,0 +1,1 @@
+"""How ports of darknet go wrong."""

@@ -1,0 +1,1 @@
+"""darknet's layers, boxes and images."""

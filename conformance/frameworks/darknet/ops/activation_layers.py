@@ -1,0 +1,36 @@
+"""The layers that only apply an activation."""
+
+from conformance.arrays import Array
+from conformance.bounds import Bounded, OneOf
+from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate, slopes
+from conformance.spec.draw import Draw
+from conformance.frameworks.darknet.arithmetic.gradients import with_delta
+from conformance.spec.logits import Logits, draw_logits
+from conformance.primitives.sigmoids import sigmoid
+from conformance.spec.op import Nchw, op
+
+
+def _draw(draw: Draw, *, shape: Nchw, values: Logits = "normal") -> dict[str, Array]:
+    return {"x": draw_logits(draw, values, shape)}
+
+
+@op(draw=_draw, source="darknet")
+def activation(x: Bounded, *, activation: ActivationName = "linear") -> Bounded:
+    return activate(x, activation)
+
+
+@op(draw=with_delta(activation), source="darknet", outputs=("x_delta",))
+def activation_backward(
+    x: Bounded,
+    delta: Bounded,
+    *,
+    previous_delta: Bounded | None = None,
+    activation: ActivationName = "linear",
+) -> OneOf:
+    """Darknet overwrites `previous_delta` here, where most layers add to it."""
+    return slopes(x, activation).map(lambda slope: delta * slope)
+
+
+@op(draw=_draw, source="darknet")
+def logistic(x: Bounded) -> Bounded:
+    return sigmoid(x)

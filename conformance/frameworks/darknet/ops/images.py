@@ -1,0 +1,118 @@
+"""What darknet does to an image before the first layer: bytes to floats, resizing and letterboxing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.arrays import Array, Floats
+from conformance.bounds import Bounded, Expected, OneOf
+from conformance.bounds.pieces import where
+from conformance.bounds.profile import SINGLE
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Nchw, Size, op
+
+LETTERBOX_GREY = 0.5
+# A position's error, in roundings of the axis's length: a quotient by approximate reciprocal (6), the
+# product with the index, and the three steps of going through coordinates from −1 to 1.
+_POSITION_ROUNDINGS = 10
+
+
+@dataclass(frozen=True)
+class Letterbox:
+    """The size and place of an image inside the network's input."""
+
+    height: int
+    width: int
+    top: int
+    left: int
+
+    @classmethod
+    def fit(cls, image: tuple[int, ...], frame: tuple[int, int]) -> "Letterbox":
+        (image_height, image_width), (height, width) = image, frame
+        if np.float32(width / image_width) < np.float32(height / image_height):
+            height = image_height * width // image_width
+        else:
+            width = image_width * height // image_height
+        return cls(height, width, (frame[0] - height) // 2, (frame[1] - width) // 2)
+
+    def padded(self, image: Array, frame: tuple[int, int], fill: float) -> Array:
+        canvas = np.full((*image.shape[:-2], *frame), fill, image.dtype)
+        canvas[..., self.top : self.top + self.height, self.left : self.left + self.width] = image
+        return canvas
+
+
+def _draw_bytes(draw: Draw, *, shape: Nchw) -> dict[str, Array]:
+    return {"pixels": draw.choice(draw.bits(shape).shape, np.arange(256, dtype=np.uint8))}
+
+
+def _draw(
+    draw: Draw, *, shape: Nchw, values: Pattern = "positive", height: int, width: int
+) -> dict[str, Array]:
+    x = draw.values(values, shape)
+    draw.bits([*shape[:2], max(height, shape[2]), width])  # refuses a result past the limit of size
+    return {"x": x}
+
+
+@op(draw=_draw_bytes, source="darknet")
+def image_from_bytes(pixels: Bounded) -> Expected:
+    """uint8 N, H, W, C to float32 N, C, H, W, from 0 to 1."""
+    return Expected.of(pixels.transpose(0, 3, 1, 2) / 255, np.dtype(np.float32))
+
+
+@op(draw=_draw, source="darknet")
+def resize_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
+    """Bilinear, with the corners aligned and no antialiasing."""
+    rows = x.shape[2]
+    narrowed = _stretched(x, width)
+    resized = _stretched(narrowed.transpose(0, 1, 3, 2), height).transpose(0, 1, 3, 2)
+    if height == 1 or rows == 1:
+        # darknet divides by zero to find the only row, and reads out of bounds.
+        return OneOf((resized.unspecified(np.asarray(rows > 1)),))
+    # The last row takes only its upper tap. That is all of it, unless its position rounds to just
+    # short of the source's last row: then it is next to nothing.
+    is_last = (np.arange(height) == height - 1)[:, None]
+    remnant = _position_error(rows) * (narrowed.magnitude + narrowed.radius)[:, :, -2:].max(2, keepdims=True)
+    whole = resized.widened(is_last * remnant)
+    step = (rows - 1) / (height - 1)
+    if float(np.float32(step)) == step:
+        return OneOf((whole,))
+    black = where(is_last, x.like(0.0, remnant), resized)
+    falls_short = np.float32(step) * np.float32(height - 1) < rows - 1
+    return OneOf((black, whole) if falls_short else (whole, black))
+
+
+@op(draw=_draw, source="darknet")
+def letterbox_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
+    """Resize as far as fits with the aspect kept, and centre on grey."""
+    frame = (height, width)
+    box = Letterbox.fit(x.shape[2:], frame)
+    if not box.height * box.width:
+        return OneOf((x.like(np.full((*x.shape[:2], *frame), LETTERBOX_GREY)),))
+    inside = box.padded(np.ones((box.height, box.width), bool), frame, False)
+    resized = resize_image(x, height=box.height, width=box.width)
+    return resized.map(
+        lambda one: where(inside, one.moved(lambda a: box.padded(a, frame, 0)), LETTERBOX_GREY)
+    )
+
+
+def _position_error(length: int) -> float:
+    return _POSITION_ROUNDINGS * SINGLE.unit * (length - 1)
+
+
+def _stretched(x: Bounded, count: int) -> Bounded:
+    """Interpolate the last axis to `count` samples, of which the last is the source's last."""
+    last = x.shape[-1] - 1
+    position = np.linspace(last, 0, count)[::-1]
+    cell = position.astype(np.int64)
+    before, low, high = (x[..., np.clip(cell + step, 0, last)] for step in (-1, 0, 1))
+    after = x[..., np.minimum(cell + 2, last)]
+    fraction, error = position - cell, _position_error(last + 1)
+
+    def slope(one: Bounded, other: Bounded) -> Floats:
+        return np.abs(one.value - other.value) + one.radius + other.radius
+
+    # Near a sample, rounding may move the position into the neighbouring cell.
+    steepest = np.maximum(slope(low, high), np.where(fraction <= error, slope(before, low), 0))
+    steepest = np.maximum(steepest, np.where(fraction >= 1 - error, slope(high, after), 0))
+    # Written as a difference, the bound covers the two weights of the usual form too.
+    return (low + (high - low) * fraction).widened(np.nan_to_num(error * steepest, nan=np.inf)).settled()

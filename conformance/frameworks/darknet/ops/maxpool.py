@@ -1,0 +1,143 @@
+"""Darknet's maxpool. `padding` is the total over both sides."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.arrays import Array, Floats, Mask
+from conformance.bounds import Bounded
+from conformance.bounds.pieces import largest, where
+from conformance.bounds.profile import SINGLE
+from conformance.errors import InputError
+from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur, blur_windows
+from conformance.spec.draw import Draw, Pattern, companion
+from conformance.frameworks.darknet.arithmetic.gradients import onto
+from conformance.spec.op import Count, Nchw, Size, derived, op
+from conformance.primitives.windows import Windows
+
+STRIDE = derived("stride", lambda stride: stride)
+SIZE_LESS_ONE = derived("size - 1", lambda size: size - 1)
+
+
+def _draw(
+    draw: Draw,
+    *,
+    shape: Nchw,
+    values: Pattern = "normal",
+    size: int,
+    padding: int,
+    stride_x: int,
+    stride_y: int,
+    maxpool_depth: bool,
+    out_channels: int,
+    antialiasing: int,
+) -> dict[str, Array]:
+    planes, strides = shape[0] * shape[1], (stride_y, stride_x)
+    if maxpool_depth and antialiasing:
+        raise InputError("maxpool_depth skips the blur that antialiasing asks for")
+    if maxpool_depth:
+        Windows(shape[2:], 1, (1, 1), 0).check(shape[0] * out_channels)
+    else:
+        windows = Windows(shape[2:], size, (1, 1) if antialiasing else strides, padding)
+        windows.check(planes)
+        if antialiasing:
+            blur_windows(windows.counts, antialiasing, strides).check(planes)
+    return {"x": draw.values(values, shape)}
+
+
+def _draw_backward(
+    draw: Draw,
+    *,
+    shape: Nchw,
+    values: Pattern = "normal",
+    gradients: Pattern | None = None,
+    onto: bool = False,
+    stride: int,
+    size: int,
+    padding: int,
+) -> dict[str, Array]:
+    windows = Windows(shape[2:], size, (stride, stride), padding)
+    windows.check(shape[0] * shape[1])
+    gradients = gradients or companion(values)
+    x, delta = draw.values(values, shape), draw.values(gradients, shape[:2] + windows.counts)
+    earlier = {"previous_delta": draw.values(gradients, shape)} if onto else {}
+    return {"x": x, "delta": delta, **earlier}
+
+
+@op(draw=_draw, source="darknet")
+def maxpool(
+    x: Bounded,
+    *,
+    stride: Size = 1,
+    size: Size = STRIDE,
+    padding: Count = SIZE_LESS_ONE,
+    stride_x: Size = STRIDE,
+    stride_y: Size = STRIDE,
+    maxpool_depth: bool = False,
+    out_channels: Size = 1,
+    antialiasing: Antialiasing = 0,
+) -> Bounded:
+    """Under `maxpool_depth`, output g is the maximum over the channels g, g + `out_channels`, and so on."""
+    if maxpool_depth:
+        return _search(_channel_groups(x, out_channels))
+    strides = (stride_y, stride_x)
+    windows = Windows(x.shape[2:], size, (1, 1) if antialiasing else strides, padding)
+    return blur(_search(_cells(x, windows)), antialiasing, strides)
+
+
+@op(draw=_draw_backward, source="darknet", outputs=("x_delta",))
+def maxpool_backward(
+    x: Bounded,
+    delta: Bounded,
+    *,
+    previous_delta: Bounded | None = None,
+    stride: Size = 1,
+    size: Size = STRIDE,
+    padding: Count = SIZE_LESS_ONE,
+) -> Bounded:
+    """Each window's delta goes to the first of its largest cells."""
+    windows = Windows(x.shape[2:], size, (stride, stride), padding)
+    cells = _cells(x, windows).reshape(*x.shape[:2], size * size, *windows.counts)
+    top = largest(cells, axis=2, keepdims=True)
+    wins = (cells.value == top.value) & (top.value > -np.inf)
+    routed = where(wins & (wins.cumsum(axis=2) == 1), delta[:, :, None], 0.0)
+    # Inputs that the profile rounds may swap places.
+    contends = (cells.value + cells.radius >= top.value - top.radius) & (top.radius > 0)
+    in_doubt = contends & (contends.sum(axis=2, keepdims=True) > 1)
+    routed = routed.widened(in_doubt * (delta.magnitude + delta.radius)[:, :, None])
+    # As compiled, darknet loses track of the winner in a window that holds a NaN.
+    is_lost = np.isnan(cells.value).any(axis=2, keepdims=True) & (top.value > -np.inf)
+    routed = routed.unspecified(np.broadcast_to(is_lost, routed.shape))
+    routed = routed.reshape(*x.shape[:2], size, size, *windows.counts)
+    return onto(previous_delta, routed.summed(windows.fold, windows.overlap))
+
+
+def _search(cells: Bounded) -> Bounded:
+    """The largest of each window, from cells in `Windows.unfold`'s layout."""
+    top = largest(cells, axis=(2, 3))
+    if np.isnan(cells.value).any():
+        top = top.unspecified(_nan_follows(cells.value, top.value))
+    # The search starts from the lowest float, which a window of padding and −inf never leaves.
+    return where((top.value > -np.inf) | np.isinf(top.radius), top, -SINGLE.max)
+
+
+def _nan_follows(cells: Floats, top: Floats) -> Mask:
+    """darknet's source skips NaN, but as compiled (-Ofast) a NaN erases the maximum found before it."""
+    scanned = cells.reshape(*top.shape[:2], -1, *top.shape[2:])
+    order = np.arange(1, scanned.shape[2] + 1).reshape(-1, 1, 1)
+    is_top = (scanned == top[:, :, None]) & (scanned > -np.inf)
+    return np.asarray((order * np.isnan(scanned)).max(axis=2) > (order * is_top).max(axis=2))
+
+
+def _cells(x: Bounded, windows: Windows) -> Bounded:
+    return replace(x.moved(windows.unfold), value=windows.unfold(x.value, fill=-np.inf))
+
+
+def _channel_groups(x: Bounded, groups: int) -> Bounded:
+    batch, channels, height, width = x.shape
+
+    def regroup(array: Floats, fill: float = 0.0) -> Floats:
+        padded = np.pad(array, ((0, 0), (0, -channels % groups), (0, 0), (0, 0)), constant_values=fill)
+        return padded.reshape(batch, -1, groups, 1, height, width).swapaxes(1, 2)
+
+    return replace(x.moved(regroup), value=regroup(x.value, fill=-np.inf))

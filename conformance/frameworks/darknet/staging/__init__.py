@@ -1,0 +1,1 @@
+"""A single layer as a cfg and a weights file."""

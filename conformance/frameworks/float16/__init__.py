@@ -1,0 +1,1 @@
+"""16-bit conversion, and TensorRT's Caffe weight factory."""

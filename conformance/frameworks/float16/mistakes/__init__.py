@@ -1,0 +1,1 @@
+"""How converters go wrong."""

@@ -1,0 +1,1 @@
+"""The casts and the weight factory."""

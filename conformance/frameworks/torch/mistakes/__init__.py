@@ -1,0 +1,1 @@
+"""How ports of PyTorch's ops go wrong."""

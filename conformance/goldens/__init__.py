@@ -1,1 +1,0 @@
-"""Outputs recorded from the real upstream programs."""

@@ -1,0 +1,140 @@
+"""`conformance check`: judge the outputs that a program wrote into an export.
+
+The cases are read back from the export, so it stays checkable after the built-in suites have changed.
+"""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import BackendInfo, Outcome
+from conformance.workers.registry import BUILT_IN
+from conformance.bounds import FLOAT32
+from conformance.judge.results import REFERENCE, RERUN_OUT, Claim, Results
+from conformance.documents import converted
+from conformance.errors import InputError
+from conformance.jobs.exchange.judged import compare_with_last_check
+from conformance.jobs.exchange.manifest import MANIFEST, ExportedCase, read_manifest
+from conformance.files import read_limited
+from conformance.judge.baselines import load_baselines
+from conformance.jobs.run.explain import explain_failures
+from conformance.jobs.run.comparisons import Entrant
+from conformance.jobs.run.plan import Plan
+from conformance.jobs.run.gate import conclude, judge_all
+from conformance.spec.case import Case
+from conformance.spec.selection import select
+from conformance.spec.suite import load_cases
+from conformance.spec import OPS, Call, Op
+from conformance.progress import Progress, no_progress
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _StoredCase(Case):
+    folder: Path
+    entry: ExportedCase
+
+    @cached_property
+    def id(self) -> str:
+        return self.entry.id
+
+    def call(self) -> Call:
+        entry, op = self.entry, OPS[self.op]
+        try:
+            given = {
+                name: _option(op, name, value)
+                for name, value in entry.options.items()
+                if name not in entry.left_out
+            }
+            tensors = [(tensor.name, tensor.read(self.folder)) for tensor in entry.inputs]
+            given |= {name: x for name, x in tensors if name in op.keywords}
+            inputs = tuple(x for name, x in tensors if name not in op.keywords)
+            call = Call(self.op, inputs, given, entry.dialect, entry.built_for)
+            if call.digest() != entry.digest:
+                raise ValueError("its inputs or options were changed after the export")
+        except ValueError as error:
+            raise InputError(f"{self.folder}: {entry.id}: {error}") from error
+        return call
+
+
+def _option(op: Op, name: str, value: Any) -> Any:
+    if name not in op.options:
+        raise ValueError(f"{op.name} has no option `{name}`")
+    return converted(name, value, op.options[name].annotation)
+
+
+def check_export(
+    folder: Path,
+    name: str,
+    plan: Plan,
+    progress: Progress = no_progress,
+    on_start: Callable[[], None] | None = None,
+) -> Results:
+    """`name` stands for the program in the results and in baselines."""
+    if name in (*BUILT_IN, REFERENCE) or name.startswith("golden:"):
+        label, name = name, f"{name} (exported)"  # or it would be taken for that backend, baselines and all
+    else:
+        label = name
+    built_in = {case.id: case for case in load_cases()}
+    stored = {
+        entry.id: _stored(folder, entry, built_in.get(entry.id)) for entry in read_manifest(folder).cases
+    }
+    baselines = load_baselines(plan.baseline_files(), built_in.keys() | stored.keys())
+    cases = [stored[case.id] for case in select(list(stored.values()), plan.selection)]
+    if not any((folder / file).exists() for case in cases for file in case.entry.answers):
+        raise InputError(f"nothing was compared: {folder} holds none of the outputs that {MANIFEST} lists")
+    if on_start:
+        on_start()
+    program = BackendInfo(BackendSpec(name), frozenset(), "", "unknown", plan.profile or FLOAT32, {})
+    work = [(case, [Entrant(program.name, program.profile, _outcome(folder, case.entry))]) for case in cases]
+    judgements = judge_all(work, plan, progress)
+    explain_failures(work, judgements, [program], baselines, plan.workers, progress)
+    results = conclude(plan, [program], judgements, cases, baselines, notes=[])
+
+    def command(selection: str | None, *more: str) -> str:
+        words = ["conformance", "check", str(folder), "--name", label, *plan.options(selection), *more]
+        return shlex.join(words)
+
+    rows = [replace(row, rerun=command(row.case, *RERUN_OUT)) if row.rerun else row for row in results.rows]
+    old, renewed = compare_with_last_check(folder, [case.entry for case in cases])
+    claims = [_with_age(claim, old, renewed) for claim in results.claims]
+    return replace(results, rows=rows, command=command(plan.selection), claims=claims)
+
+
+def _with_age(claim: Claim, old: int, renewed: int) -> Claim:
+    if old and renewed and claim.verdict == "conforms":
+        sentence = (
+            f"{claim.port} is inconclusive: it answered {renewed:,} cases again, but the outputs of {old:,} "
+            "were judged before, as if it had stopped early. Run it on every case, or use -k."
+        )
+        return Claim(claim.port, "inconclusive", sentence)
+    age = " These outputs were judged before, and the program has not written them since." if old else ""
+    return replace(claim, sentence=claim.sentence + age)
+
+
+def _stored(folder: Path, entry: ExportedCase, namesake: Case | None) -> _StoredCase:
+    if entry.op not in OPS:
+        raise InputError(f"{folder / MANIFEST}: unknown op {entry.op!a}")
+    names = OPS[entry.op].outputs
+    if names and (unknown := [tensor.name for tensor in entry.outputs if tensor.name not in names]):
+        raise InputError(f"{folder / MANIFEST}: {entry.id}: {entry.op} has no output {unknown[0]!a}")
+    if namesake and namesake.call().digest() == entry.digest:
+        return _StoredCase(
+            entry.op, namesake.settings, has_golden=namesake.has_golden, folder=folder, entry=entry
+        )
+    return _StoredCase(entry.op, {"dialect": entry.dialect}, folder=folder, entry=entry)
+
+
+def _outcome(folder: Path, entry: ExportedCase) -> Outcome:
+    if (folder / entry.skip_file).is_file():
+        reason = read_limited(folder / entry.skip_file).decode("utf-8-sig", errors="replace")
+        if any((folder / tensor.file).exists() for tensor in entry.outputs):
+            return Outcome("error", reason=f"it has both outputs and {entry.skip_file}; delete the older")
+        return Outcome("skip", reason=" ".join(reason.split()) or "declined")
+    try:
+        return Outcome("ran", {tensor.name: tensor.read(folder) for tensor in entry.outputs})
+    except ValueError as error:
+        return Outcome("error", reason=str(error))

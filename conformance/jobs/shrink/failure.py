@@ -1,0 +1,102 @@
+"""How a call fails, and what makes two failures the same kind."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from conformance.arrays import Array
+from conformance.workers.execution import Outcome
+from conformance.bounds import Expected, Profile
+from conformance.judge.measure import deviation, mismatch
+from conformance.judge.compare import compare
+from conformance.frameworks.darknet.ops.network import NETWORK
+from conformance.frameworks.darknet.ops.network import unpack
+from conformance.spec import Call
+
+_CLASSES = ("a number", "an infinity", "NaN")
+
+
+class Kind(NamedTuple):
+    fault: Literal["value", "shape", "type", "error"]
+    place: str  # the op or the layer's type, and the output unless it is the first
+    detail: str = ""  # of a value, the classes given and expected; of an error, its type or signal
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    kind: Kind
+    call: Call
+    outcome: Outcome
+    expected: Mapping[str, Expected]
+    output: str = ""
+    element: int = 0  # the wrong value's place in the flattened output
+
+    def __str__(self) -> str:
+        if self.kind.fault == "error":
+            return self.outcome.reason or f"did not return `{self.output}`"
+        actual, expected = self.outcome.outputs[self.output], self.expected[self.output]
+        if self.kind.fault != "value":
+            return f"{self.kind.place} {mismatch(actual, expected)}"
+        got, right = float(actual.flat[self.element]), expected.value.flat[self.element]
+        return f"{self.kind.place} gives {got:.9g} for {right:.9g}"
+
+
+def failures(call: Call, outcome: Outcome, profile: Profile) -> Iterator[Failure]:
+    """One for each kind of failure of each output, in the outputs' order."""
+    if outcome.status == "skip":
+        return
+    if outcome.status == "error":
+        cause = re.split(r"[:;(]", outcome.reason)[0].strip()
+        yield Failure(
+            Kind("error", "", cause),
+            call,
+            outcome,
+            {name: replace(one, typical=None) for name, one in call.expect(profile).items()},
+        )
+        return
+    expected = {
+        name: replace(_limits(outcome.outputs.get(name), one), typical=None)
+        for name, one in outcome.allowed(call.expect(profile, outcome.outputs)).items()
+    }
+    for position, (output, right) in enumerate(expected.items()):
+        place = _place(call, output, position)
+        actual = outcome.outputs.get(output)
+        if actual is None:
+            yield Failure(Kind("error", place), call, outcome, expected, output)
+        elif mismatch(actual, right):
+            kind = Kind("type" if actual.shape == right.value.shape else "shape", place)
+            yield Failure(kind, call, outcome, expected, output)
+        else:
+            for classes, element in _worst_by_class(actual, right).items():
+                yield Failure(Kind("value", place, classes), call, outcome, expected, output, element)
+
+
+def _limits(actual: Array | None, expected: Expected) -> Expected:
+    return expected if actual is None or mismatch(actual, expected) else compare(actual, expected).limits
+
+
+def _place(call: Call, output: str, position: int) -> str:
+    if call.name == NETWORK:
+        network, _ = unpack(call.inputs[1], call.inputs[2], call.dialect)
+        return network.layers[int(output)].type
+    return f"{call.name}'s {output}" if position else call.name
+
+
+def _worst_by_class(actual: Array, expected: Expected) -> dict[str, int]:
+    """The worst element for each pair of classes given and expected; plain numbers come first."""
+    ratio = deviation(actual, expected).ratio.ravel()
+    with np.errstate(invalid="ignore"):
+        pairs = _classes(actual.astype(np.float64)) * len(_CLASSES) + _classes(expected.value)
+    worst = {}
+    for pair in np.unique(pairs[ratio > 1]):
+        given, right = divmod(int(pair), len(_CLASSES))
+        ranked = np.where((pairs == pair) & (ratio > 1), ratio, 0)
+        worst[f"{_CLASSES[given]} for {_CLASSES[right]}"] = int(ranked.argmax())
+    return worst
+
+
+def _classes(values: Array) -> Array:
+    return np.ravel(np.isinf(values) + 2 * np.isnan(values))

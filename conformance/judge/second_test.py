@@ -1,0 +1,105 @@
+"""The second test: where a worst case is slack, errors are held to those of correct runs.
+
+Each error is measured in its element's typical radius, of which a correct run's RMS is about 0.4. The limits
+are calibrated, not derived; docs/tolerances.md has the runs.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from conformance.arrays import Array, Floats
+from conformance.bounds import Expected
+from conformance.bounds.profile import PEAK
+from conformance.judge.measure import Measurement, deviation
+
+STATISTICAL = "statistical"
+
+_RMS_LIMIT = 1.0
+_BIAS_LIMIT = 0.75
+# Few different values say little, so each limit grows by this over the root of their number.
+_SAMPLING = 2.5
+_ENOUGH_VALUES = 4096
+_GLANCE = 1024
+# A float32 bound is slack only for a very long sum. An output with this many right bits is left to the grade.
+_ENOUGH_BITS = 10
+
+
+@dataclass(frozen=True)
+class Excess:
+    """In typical radii."""
+
+    rms: float
+    bias: float  # the larger of the mean error, and the mean error away from zero
+    peak: float
+    values: int
+
+    @property
+    def ratio(self) -> float:
+        """Above 1 fails."""
+        return max(ratio for ratio, _ in self._tests)
+
+    def __str__(self) -> str:
+        return next(text for ratio, text in self._tests if ratio > 1 or ratio == self.ratio)
+
+    @property
+    def _tests(self) -> list[tuple[float, str]]:
+        sampling = _SAMPLING / math.sqrt(self.values)
+        return [
+            (self.rms / (_RMS_LIMIT + sampling), "the RMS error is too large for a correct run"),
+            (self.bias / (_BIAS_LIMIT + sampling), "the errors are more biased than a correct run's"),
+            (self.peak / PEAK, "some errors are too large for a correct run"),
+        ]
+
+
+def applies(actual: Array, expected: Expected, largest_error: float) -> bool:
+    if expected.typical is None or expected.slack or not largest_error:
+        return bool(expected.typical and expected.slack)
+    # Nearly every output is far more precise than that, which its first elements already show.
+    if largest_error * 2**_ENOUGH_BITS <= np.abs(expected.value.flat[:_GLANCE]).mean():
+        return False
+    found = deviation(actual, expected)
+    kept = np.isfinite(found.bound) & np.isfinite(found.value)
+    with np.errstate(all="ignore"):
+        return bool(np.linalg.norm(found.error[kept]) * 2**_ENOUGH_BITS > np.linalg.norm(found.value[kept]))
+
+
+def tightened(expected: Expected, radius: Floats, times: float = PEAK) -> Expected:
+    """With no element allowed more than that many typical radii. Across a jump the bound stays."""
+    with np.errstate(all="ignore"):
+        others = tuple(
+            (value, np.where(value == expected.value, np.minimum(bound, times * radius), bound))
+            for value, bound in expected.alternatives
+        )
+        bound = np.minimum(expected.bound, np.where(np.isfinite(expected.value), times * radius, np.inf))
+        return replace(expected, bound=bound, alternatives=others)
+
+
+def failing_part(actual: Array, expected: Expected, found: Measurement) -> tuple[Expected, str] | None:
+    """For an output within its bound that fails this test: the limit that shows where, and why it fails."""
+    if not applies(actual, expected, found.max_abs_error):
+        return None
+    radius = expected.typical_radius()
+    over = excess(actual, expected, radius)
+    if over.ratio <= 1:
+        return None
+    return tightened(expected, radius, PEAK if over.peak > PEAK else _BIAS_LIMIT), f"{STATISTICAL}: {over}"
+
+
+def excess(actual: Array, expected: Expected, radius: Floats) -> Excess:
+    with np.errstate(all="ignore"):
+        kept = (radius > 0) & np.isfinite(radius) & np.isfinite(expected.value)
+        if expected.alternatives:
+            kept &= deviation(actual, expected).value == expected.value
+        if not kept.any():
+            return Excess(0, 0, 0, 1)
+        value = expected.value[kept]
+        errors = (actual[kept].astype(np.float64) - value) / radius[kept]
+        if not np.isfinite(errors).all():
+            return Excess(0, 0, math.inf, 1)
+        # What may flush to zero errs toward it every time.
+        clear = errors * (np.abs(value) > 2 * radius[kept])
+        bias = max(abs(clear.mean()), abs(np.mean(clear * np.sign(value))))
+        values = np.unique(value[:: value.size // _ENOUGH_VALUES | 1]).size
+        return Excess(math.sqrt(np.mean(errors**2)), float(bias), float(np.abs(errors).max()), values)

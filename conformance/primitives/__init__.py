@@ -1,0 +1,1 @@
+"""Windows, convolution, activations and sampling, in no framework's convention."""

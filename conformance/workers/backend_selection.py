@@ -1,0 +1,31 @@
+"""Which backends take part in a run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from conformance.workers.backend import BackendSpec, Unavailable
+from conformance.workers.execution import BackendInfo, probing
+from conformance.workers.registry import REFERENCE_BACKEND
+from conformance.workers.pool import WorkerSettings
+from conformance.errors import InputError
+
+
+def line_up(
+    specs: Sequence[BackendSpec], settings: WorkerSettings, *, required: bool = True
+) -> tuple[list[BackendInfo], list[str]]:
+    """The backends that load, the reference's first, and a note on each that does not."""
+    specs = sorted(dict.fromkeys(specs), key=lambda spec: spec.source != REFERENCE_BACKEND)
+    if shared := [name for name, count in Counter(spec.name for spec in specs).items() if count > 1]:
+        raise InputError(f"two backends are both called {shared[0]}; rename one of the files")
+    backends, notes = [], []
+    with ExitStack() as stack:
+        probes = [stack.enter_context(probing(spec, settings)) for spec in specs]
+        for spec, finish in zip(specs, probes, strict=True):
+            try:
+                backends.append(finish())
+            except Unavailable as error:
+                if required:
+                    raise InputError(f"cannot load the backend {spec.source}: {error}") from error
+                notes.append(f"{spec.name} was not run: {error}")
+    return backends, notes
