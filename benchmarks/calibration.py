@@ -21,12 +21,13 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from conformance.arrays import Array
 from conformance.bounds import Expected
 from conformance.bounds.profile import parse_profile
-from conformance.judge.second_test import excess
 from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.graph import heads_of, to_graph
 from conformance.frameworks.darknet.weights import read_weights
-from conformance.frameworks.darknet.graph import heads_of
 from conformance.graph.expectations import expectations
+from conformance.judge.second_test import excess
 from conformance.spec import Call
+from conformance.spec.port import Outcome
 from tests.ports.torch_detector import FORMS, MISTAKES, Detector
 
 _HALF_WEIGHTS = 0x01306B47  # ncnn's tag
@@ -92,7 +93,7 @@ def single_layers() -> Iterator[tuple[str, str, float]]:
 
 
 def by_onnxruntime(model: Detector, x: Array) -> dict[int, Array]:
-    indices = heads_of(model.network)
+    indices = [layer.index for layer in heads_of(model.network)]
     model.register_forward_hook(lambda _, __, outputs: tuple(outputs[index] for index in indices))
     file = io.BytesIO()
     torch.onnx.export(model, (torch.tensor(x),), file, dynamo=False, input_names=["x"])
@@ -115,16 +116,15 @@ def heads(cfg: Path, weights: Path, photo: Array) -> Iterator[tuple[str, str, fl
             }
             if name == "float16":
                 runs["ONNX Runtime, converted"] = by_onnxruntime(Detector(cfg, weights, form="folded"), x)
-            shown = {index: runs["torch, folded"][index] for index in heads_of(network)}
+            shown = {str(head.index): runs["torch, folded"][head.index] for head in heads_of(network)}
             profile = parse_profile(name).without_overflow()
-            found = [
-                one() for one in expectations(network, read_weights(weights, network), x, profile, shown)
-            ]
+            graph = to_graph(network, read_weights(weights, network), x)
+            found = [one for node in expectations(graph, Outcome("ran", shown), profile) for one in node()]
             for run, outputs in runs.items():
                 yield (
                     f"heads alone: {run}",
                     name,
-                    max(share(outputs[one.layer.index], one.expected) for one in found),
+                    max(share(outputs[int(one.output)], one.expected) for one in found),
                 )
 
 

@@ -13,11 +13,11 @@ from functools import partial
 import torch
 from torch.nn import functional
 
-from conformance.workers.backend import Unavailable
 from conformance.backends.cupy.grid_sample import grid_sample, grid_sample_backward
 from conformance.backends.cupy.runtime import DeviceArray, download, upload, using
 from conformance.backends.cupy.runtime.gpu import Gpu
 from conformance.backends.cupy.upsample import upsample, upsample_backward
+from conformance.workers.backend import Unavailable
 
 SHAPE = (8, 64, 256, 256)
 ROUNDS, CALLS_PER_ROUND = 7, 5

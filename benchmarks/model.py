@@ -22,12 +22,12 @@ from benchmarks.measuring import (
 from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.backends.darknet.library import Library
 from conformance.bounds import FLOAT32
-from conformance.judge.results import Participant
 from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.graph import to_graph
 from conformance.frameworks.darknet.weights import read_weights
 from conformance.jobs.model.dumps import open_dump
-from conformance.jobs.model.judge import Model, judge
-from conformance.jobs.model.port import Port
+from conformance.judge.judge import judge
+from conformance.spec.port import Outcome, Port
 
 YOLOV3 = Path("/usr/share/darknet/cfg/yolov3.cfg")
 ROUNDS = 3
@@ -95,12 +95,14 @@ def judging(folder: Path) -> Cost:
     """The memory includes the weights and all of darknet's outputs."""
     network = read_network(folder / "model.cfg")
     weights = folder / "model.weights"
-    model = Model("model", network, read_weights(weights, network), weights, np.load(folder / "input.npy"))
+    model = to_graph(network, read_weights(weights, network), np.load(folder / "input.npy"))
     outputs = dict(open_dump(folder / "darknet.npz", network, 1))
-    port = Port(Participant("darknet", "", "", ""), FLOAT32.flushing(), outputs)
+    port = Port("darknet", profile=FLOAT32.flushing())
 
     def judge_every_layer() -> None:
-        assert [row.status for row in judge(model, port)] == ["pass"] * len(network.layers)
+        assert [row.status for row, _ in judge("", model, port, Outcome("ran", outputs))] == ["pass"] * len(
+            network.layers
+        )
 
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # so that it takes one thread
     return Cost(cpu_seconds(judge_every_layer, ROUNDS), peak_megabytes())

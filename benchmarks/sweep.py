@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from benchmarks.measuring import peak_megabytes
-from conformance.workers.backend import BackendSpec
-from conformance.workers.pool import WorkerSettings
 from conformance.jobs.sweep.block import BLOCK, CPU_CHUNK, sweep_block
 from conformance.jobs.sweep.run import run_sweep
 from conformance.jobs.sweep.staircase import PATTERNS
+from conformance.workers.backend import BackendSpec
+from conformance.workers.pool import WorkerSettings
 
 SPEC = BackendSpec("torch")
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from conformance.errors import ConformanceWarning, InputError
 
 if TYPE_CHECKING:
-    from conformance.api import assert_conforms, reference
+    from conformance.api import Bounded, assert_conforms, op, reference
 
-__all__ = ["ConformanceWarning", "InputError", "assert_conforms", "reference"]
+__all__ = ["Bounded", "ConformanceWarning", "InputError", "assert_conforms", "op", "reference"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,22 +3,25 @@
 import inspect
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from conformance.arrays import Array, Outputs
+from conformance.arrays import Array, Outputs, out_of_framework
 from conformance.bounds import FLOAT32, Expected, Profile
-from conformance.bounds.profile import FORMATS, PROFILES, parse_profile
-from conformance.judge.results import Row
-from conformance.judge.compare import Heading, verdicts
+from conformance.bounds import Bounded as Bounded
+from conformance.bounds.profile import PROFILES, parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.documents import converted
 from conformance.errors import ConformanceWarning, InputError
-from conformance.spec.suite import op_named
+from conformance.judge.judge import judge
+from conformance.judge.results import Row
 from conformance.spec import Call
 from conformance.spec.op import Nchw
+from conformance.spec.port import Outcome, Port
+from conformance.spec.registry import op as op
+from conformance.spec.registry import op_named
 
 
 def assert_conforms(
@@ -37,16 +40,15 @@ def assert_conforms(
         named = call.named(actual)
     except TypeError as error:
         raise InputError(f"`actual` does not fit {op}: it {error}") from error
-    given = {name: _to_numpy(output) for name, output in named.items()}
-    expected = _expect(call, arithmetic, given)
-    outputs = dict(given)
-    for name in given.keys() & expected.keys():
-        outputs[name], expected[name] = _in_one_type(given[name], expected[name])
-    rows = verdicts(Heading(op, op, "actual"), outputs, expected).values()
-    if failed := [row for row in rows if row.is_failure or (strict and row.warning)]:
-        raise AssertionError("\n".join(_explained(call, arithmetic, outputs, expected, failed)))
-    for row in rows:
-        if doubt := _doubt(row, expected[row.output]):
+    outputs = {name: _to_numpy(output) for name, output in named.items()}
+    with _explaining_misfit(call):
+        judged = list(
+            judge(call.name, call, Port("actual", profile=arithmetic), Outcome("ran", outputs), strict=strict)
+        )
+    if failed := [row for row, _ in judged if row.is_failure]:
+        raise AssertionError("\n".join(_explained(call, arithmetic, outputs, failed)))
+    for row, found in judged:
+        if doubt := _doubt(row, found.expected if found else None):
             raise AssertionError(f"{op} `{row.output}` is inconclusive: {doubt}")
         if row.warning:
             warnings.warn(f"{op} `{row.output}`: {row.warning}", ConformanceWarning, stacklevel=2)
@@ -55,21 +57,9 @@ def assert_conforms(
             warnings.warn(message, ConformanceWarning, stacklevel=2)
 
 
-def _in_one_type(actual: Array, expected: Expected) -> tuple[Array, Expected]:
-    """An output may be of any floating-point type that holds the profile's results."""
-    stored = FORMATS.get(actual.dtype.name)
-    is_exact = expected.signed_zero  # a cast's type is its point
-    if (
-        not stored
-        or is_exact
-        or expected.dtype.name not in FORMATS
-        or stored.bits < expected.profile.storage.bits
-    ):
-        return actual, expected
-    return actual, replace(expected, dtype=actual.dtype)
-
-
-def _doubt(row: Row, expected: Expected) -> str:
+def _doubt(row: Row, expected: Expected | None) -> str:
+    if expected is None:
+        return row.diagnosis
     is_rightly_zero = row.status == "pass" and not row.unspecified and not expected.value.any()
     if row.decisive or is_rightly_zero:
         return ""
@@ -88,7 +78,8 @@ def _doubt(row: Row, expected: Expected) -> str:
 def reference(op: str, /, *inputs: Any, **params: Any) -> Any:
     """The reference's result, rounded to the inputs' type: an array, or a tuple for several outputs."""
     call = _call(op, inputs, params)
-    outputs = tuple(expected.rounded() for expected in _expect(call, _profile_of(call)).values())
+    with _explaining_misfit(call):
+        outputs = tuple(expected.rounded() for expected in call.expect(_profile_of(call)).values())
     return outputs[0] if call.op.outputs and len(outputs) == 1 else outputs
 
 
@@ -116,24 +107,19 @@ def _option(name: str, value: Any, kind: Any) -> Any:
 
 
 def _to_numpy(tensor: Any) -> Array:
-    if type(tensor) is float:
-        return np.asarray(tensor, np.float32)
-    if hasattr(tensor, "detach"):
-        from conformance.backends.torch import to_numpy
-
-        return to_numpy(tensor)
-    return np.asarray(tensor.get() if hasattr(tensor, "__cuda_array_interface__") else tensor)
+    return np.asarray(out_of_framework(tensor), np.float32 if type(tensor) is float else None)
 
 
 def _profile_of(call: Call) -> Profile:
     return PROFILES.get(call.inputs[0].dtype.name, FLOAT32) if call.inputs else FLOAT32
 
 
-def _expect(call: Call, profile: Profile, own: Outputs | None = None) -> dict[str, Expected]:
+@contextmanager
+def _explaining_misfit(call: Call) -> Iterator[None]:
     if call.inputs and call.op.takes_bounded(call.op.inputs[0]) and call.inputs[0].dtype.kind == "i":
         raise InputError(f"{call.name} takes floating-point tensors, not {call.inputs[0].dtype}")
     try:
-        return call.expect(profile, own)
+        yield
     except (ValueError, IndexError) as error:
         shapes = ", ".join(f"{name} {tensor.shape}" for name, tensor in call.tensors.items())
         drawn = call.op.draw_keywords.get("shape")
@@ -142,34 +128,18 @@ def _expect(call: Call, profile: Profile, own: Outputs | None = None) -> dict[st
         raise InputError(f"{call.name} cannot take {shapes}: {cause}") from error
 
 
-def _explained(
-    call: Call, profile: Profile, outputs: Outputs, expected: Mapping[str, Expected], failed: list[Row]
-) -> Iterator[str]:
-    # These bring the catalogue and pandas, which a passing test can spare.
-    from conformance.judge.causes.diagnose import Answer, Diagnosis, diagnose
-    from conformance.judge.causes.overflow import OVERFLOW, overflow_in
+def _explained(call: Call, profile: Profile, outputs: Outputs, failed: list[Row]) -> Iterator[str]:
+    # These bring the catalogue, which a passing test can spare.
+    from conformance.judge.causes.diagnose import Answer, diagnose
     from conformance.report.summary import detail_lines
 
-    found = {
-        name: Diagnosis(text, OVERFLOW)
-        for name in (row.output for row in failed if row.wrong)
-        if (text := overflow_in(outputs[name], expected[name], outputs[name].dtype))
-    }
-    if wrong := [row.output for row in failed if row.is_failure and row.output not in found]:
-        # The suspects answer in the inputs' type, and the profile has the rest.
-        alike = {
-            name: one.astype(call.dtype) if one.dtype.name in FORMATS else one
-            for name, one in outputs.items()
-        }
-        alike = (
-            outputs
-            if any(one.signed_zero for one in expected.values()) or call.dtype.name not in FORMATS
-            else alike
-        )
-        is_alike = all(one.dtype == outputs[name].dtype for name, one in alike.items())
-        answer = Answer(call.name, lambda: call, alike, wrong, expected if is_alike else None)
-        found |= diagnose([answer], profile)[0]
+    wrong = [row.output for row in failed if (row.wrong or row.status == "error") and not row.cause]
+    # The suspects answer in the reference's type.
+    types = {name: one.dtype for name, one in call.expect(profile).items()}
+    retyped = {row.output: outputs[row.output].astype(types[row.output]) for row in failed if row.wrong}
+    answer = Answer(call.name, lambda: call, {**outputs, **retyped}, wrong)
+    found = diagnose([answer], profile)[0] if wrong else {}
     for row in failed:
         details = detail_lines(found[row.output].applied(row) if row.output in found else row)
-        lines = [*details, *filter(None, [row.warning])]
+        lines = [*details, *([row.warning] if row.wrong and row.warning else [])]
         yield "\n  ".join([f"{row.op}: `{row.output}` does not conform", *lines])

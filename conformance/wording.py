@@ -1,6 +1,9 @@
-"""Counts and lists in messages."""
+"""Counts, lists and quotations in messages."""
 
-from collections.abc import Collection, Sequence
+import shlex
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+_LONGEST_QUOTE = 60
 
 
 def counted(count: int, noun: str) -> str:
@@ -12,8 +15,34 @@ def listed(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def spans(indices: Collection[int], separator: str = ", ") -> str:
+def spans(names: Collection[str], separator: str = ", ") -> str:
+    """Numbers as ranges; other names as they are."""
+    if not all(name.isdecimal() for name in names):
+        return separator.join(sorted(names))
+    indices = set(map(int, names))
     starts = sorted(index for index in indices if index - 1 not in indices)
     ends = sorted(index for index in indices if index + 1 not in indices)
     pairs = zip(starts, ends, strict=True)
     return separator.join(f"{start}-{end}" if end > start else str(start) for start, end in pairs)
+
+
+def quote(text: str) -> str:
+    """The user's text for a message: short, and with invisible and look-alike characters spelt out."""
+    return ascii(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+
+
+def suggestion(word: str, candidates: Iterable[str]) -> str:
+    from difflib import get_close_matches  # only faulty input pays for the import
+
+    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
+    matches = get_close_matches(word[:_LONGEST_QUOTE].lower(), by_lower_case, n=1, cutoff=0.7)
+    return f"; did you mean {by_lower_case[matches[0]]}?" if matches else ""
+
+
+def command_line(words: Iterable[object], flags: Mapping[str, object]) -> str:
+    """A list repeats its flag, True gives it alone, and None or False leaves it out."""
+    line = ["conformance", *map(str, words)]
+    for flag, given in flags.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            line += [] if value is None or value is False else [flag] if value is True else [flag, str(value)]
+    return shlex.join(line)

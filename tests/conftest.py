@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from conformance.workers.pool import WorkerSettings
-from conformance.jobs.run.plan import Plan
 from conformance.jobs.run.gate import run_gate
+from conformance.jobs.run.plan import Plan
+from conformance.workers.pool import WorkerSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -12,9 +12,9 @@ from benchmarks.mutation.crossing import can_vary
 from benchmarks.mutation.traits import conditions, optional
 from benchmarks.mutation.trial import Probe, Result, first_failure
 from conformance.arrays import Array
-from conformance.workers.backend import Backend
-from conformance.spec.case import Case
 from conformance.spec import Call
+from conformance.spec.case import Case
+from conformance.workers.backend import Backend
 
 Slip = Callable[[Call], Call]
 

@@ -19,11 +19,11 @@ from benchmarks.mutation.branch_faults import BranchFaults
 from benchmarks.mutation.crossing import crossed
 from benchmarks.mutation.subjects import SUBJECTS
 from benchmarks.mutation.trial import Probe
+from conformance.spec.case import Case
+from conformance.spec.suite import load_cases
 from conformance.workers.backend import BackendSpec
 from conformance.workers.execution import backend_pool
 from conformance.workers.pool import WorkerSettings
-from conformance.spec.case import Case
-from conformance.spec.suite import load_cases
 
 _OVERHEAD = 2000  # a case costs the gate about as much as so many more elements
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from conformance.errors import InputError
-from conformance.spec.case import Case
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.spec import Call
+from conformance.spec.case import Case
 
 SMALL = 2048  # elements, in all of a case's tensors
 _TRIES_PER_CASE = 3

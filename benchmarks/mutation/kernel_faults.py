@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.mutation.trial import Probe, Result, first_failure
 from conformance.arrays import Array
-from conformance.workers.backend import Backend
-from conformance.spec.case import Case
 from conformance.spec import Call
+from conformance.spec.case import Case
+from conformance.workers.backend import Backend
 
 WIDTHS = (4, 8, 16, 32, 64, 128, 256)
 SENTINELS = (0.0, -1e3, -65504.0, -1e9, -1e30, -1e38)

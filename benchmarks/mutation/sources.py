@@ -12,9 +12,9 @@ from types import CodeType
 from benchmarks.mutation.choices import Settled
 from benchmarks.mutation.edits import Edit, edits_of, swapped
 from benchmarks.mutation.trial import SPEC, Probe, Result, first_failure
+from conformance.spec.case import Case
 from conformance.workers.backend import Backend
 from conformance.workers.execution import attempt
-from conformance.spec.case import Case
 
 
 @dataclass(frozen=True)

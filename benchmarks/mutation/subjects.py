@@ -9,9 +9,9 @@ from benchmarks.mutation.branch_faults import BranchFaults
 from benchmarks.mutation.kernel_faults import KernelFaults
 from benchmarks.mutation.sources import SourceMutants, Subject
 from benchmarks.mutation.trial import SPEC
-from conformance.workers.backend import Backend, BackendSpec
 from conformance.backends.user import from_module
 from conformance.spec import OPS
+from conformance.workers.backend import Backend, BackendSpec
 
 _ALTERNATIVES = "conformance.jobs.strength.alternatives"
 _SAMPLERS = f"{_ALTERNATIVES}.grid_sample_variants"

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from conformance.spec.case import Case
 from conformance.spec import Call
+from conformance.spec.case import Case
 
 # Ports of these ops have a path for each mode, so a fault may need two traits at once.
 _BRANCHING = ("grid_sample", "grid_sample_backward", "maxpool", "upsample")

@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import Literal
 
 from benchmarks.mutation.crossing import Crossed
-from conformance.workers.backend import Backend, BackendSpec
-from conformance.workers.execution import Outcome, attempt
-from conformance.judge.compare import Heading, verdicts
+from conformance.judge.judge import judge
 from conformance.spec.case import Case
+from conformance.spec.port import Outcome, Port
+from conformance.workers.backend import Backend, BackendSpec
+from conformance.workers.execution import attempt
 
 Fate = Literal["wrong", "raised", "survived", "unshown"]
 CPU_SECONDS = 2  # for one case; the signal ends the process
@@ -42,9 +43,7 @@ class Probe:
         """The gate's verdict. A new skip, or a wrong shape or type, is as loud as an exception."""
         if outcome.status != "ran":
             return "raised"
-        expected = self.call.expect(own=outcome.outputs) if self.call.op.expect_given else self.expected
-        rows = verdicts(Heading(self.case.id, self.case.op, SPEC.name), outcome.outputs, expected)
-        statuses = {row.status for row in rows.values()}
+        statuses = {row.status for row, _ in judge(self.case.id, self.call, Port(SPEC.name), outcome)}
         return "raised" if "error" in statuses else "wrong" if "fail" in statuses else "survived"
 
 

@@ -72,6 +72,11 @@ class Expected:
         )
 
     @classmethod
+    def unspecified(cls, shape: tuple[int, ...]) -> "Expected":
+        """Where nothing else can be expected, the shape still is."""
+        return cls(np.zeros(shape), np.full(shape, np.inf), np.dtype(np.float32))
+
+    @classmethod
     def exactly(cls, array: Array) -> "Expected":
         """These very bits, under any profile; NaN is compared by class."""
         with np.errstate(invalid="ignore"):
@@ -105,6 +110,9 @@ class Expected:
             magnitude=None,
             typical=typical and (lambda: typical() + extra(np.abs(self.value))),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"typical": None}  # a closure, which cannot go to another process
 
     def typical_radius(self) -> Floats:
         assert self.typical

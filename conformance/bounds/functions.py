@@ -57,3 +57,8 @@ def power(x: Bounded, exponent: float) -> Bounded:
     # Rounding the exponent changes the result by |exponent · log x| roundings.
     sensitivity = np.nan_to_num(np.abs(exponent * np.log(np.abs(x.value))), posinf=0.0)
     return monotone(lambda value: value**exponent, x, POW_ULPS + sensitivity)
+
+
+def mean(x: Bounded, axis: int | tuple[int, ...], *, keepdims: bool = True) -> Bounded:
+    """Dividing first rounds more often than adding first, so its bound covers both."""
+    return (x / int(np.prod(np.take(x.shape, axis)))).sum(axis, keepdims=keepdims)

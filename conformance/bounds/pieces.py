@@ -48,6 +48,10 @@ def kink(x: Bounded, threshold: float, above: Bounded | ArrayLike, otherwise: Bo
     return jump(x, threshold, above, otherwise).hull()
 
 
+def maximum(x: Bounded, floor: float) -> Bounded:
+    return kink(x, floor, x, floor)
+
+
 def largest(x: Bounded, axis: int | tuple[int, ...], *, keepdims: bool = False) -> Bounded:
     """The maximum, with NaN passed over as a C comparison does; −inf where there is nothing else."""
     value = np.where(np.isnan(x.value), -np.inf, x.value)

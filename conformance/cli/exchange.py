@@ -1,10 +1,10 @@
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from conformance.cli import options
+from conformance.wording import command_line
 
 
 def export(
@@ -12,22 +12,23 @@ def export(
     selection: options.Selection = None,
     seed: options.Seed = None,
     cases: options.Suites = None,
+    ops: options.Ops = None,
     force: options.Force = False,
 ) -> int:
     """Write cases as files, for a program in any language."""
+    from conformance.files import Overwriting
     from conformance.jobs.exchange.export import export_cases
     from conformance.jobs.exchange.manifest import MANIFEST
-    from conformance.files import Overwriting
+    from conformance.report.progress_bar import progress
     from conformance.spec.selection import select
     from conformance.spec.suite import load_cases
-    from conformance.report.progress_bar import progress
     from conformance.wording import counted
 
     selected = select(load_cases(cases or (), seed=seed), selection)
     with progress() as advance:
         export_cases(folder, selected, Overwriting(force, cases or ()), advance)
     count = counted(len(selected), "case")
-    check_command = shlex.join(["conformance", "check", str(folder)])
+    check_command = command_line(["check", folder], {"--ops": ops})
     print(f"{folder / MANIFEST} lists {count}. Write the outputs, then: {check_command}")
     return 0
 
@@ -36,6 +37,7 @@ def check(
     folder: Annotated[Path, Argument(metavar="DIR", exists=True, file_okay=False)],
     name: Annotated[str, Option(help="What to call the program in results and baselines.")] = "program",
     selection: options.Selection = None,
+    ops: options.Ops = None,
     out: options.Out = options.DEFAULT_OUT,
     baseline: options.Baselines = None,
     write_baseline: options.WriteBaseline = None,
@@ -47,17 +49,18 @@ def check(
     json: options.Json = False,
 ) -> int:
     """Judge the outputs that your program wrote into an export."""
-    from conformance.workers.pool import WorkerSettings
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import report_and_exit_code
-    from conformance.jobs.exchange.check import check_export
     from conformance.files import Overwriting
+    from conformance.jobs.exchange.check import check_export
     from conformance.jobs.run.plan import Plan
     from conformance.report.folder import clear_reports
     from conformance.report.progress_bar import progress
+    from conformance.workers.pool import WorkerSettings
 
     plan = Plan(
         selection=selection,
+        ops=ops or (),
         baselines=baseline or (),
         write_baseline=write_baseline,
         profile=parse_profile(profile) if profile else None,

@@ -12,12 +12,13 @@ def list_(
     ] = None,
     selection: options.Selection = None,
     cases: options.Suites = None,
+    ops: options.Ops = None,
     markdown: Annotated[bool, Option("--markdown", help="Print the ops as a Markdown table.")] = False,
 ) -> int:
     """Show the ops with their signatures, the cases, or the backends."""
+    from conformance.jobs.listing import backend_lines, op_lines, op_table
     from conformance.spec.selection import select
     from conformance.spec.suite import load_cases
-    from conformance.jobs.listing import backend_lines, op_lines, op_table
 
     selected = select(load_cases(cases or ()), selection)
     listings = {

@@ -31,6 +31,17 @@ Selection = Annotated[
     str | None, Option("-k", metavar="EXPR", help="A case id, or parts of ids joined by and, or, not.")
 ]
 Suites = Annotated[list[Path] | None, Option(help="A further suite, or a folder of them.", exists=True)]
+
+
+def _load(paths: list[Path] | None) -> list[Path] | None:
+    if paths:
+        from conformance.spec.registry import load_op_files
+
+        load_op_files(paths)
+    return paths
+
+
+Ops = Annotated[list[Path] | None, Option(help="A file of your own ops.", exists=True, callback=_load)]
 Seed = Annotated[int | None, Option(help="Draw fresh data, which has no goldens.")]
 Baselines = Annotated[list[Path] | None, Option(help="A file of known discrepancies.", exists=True)]
 WriteBaseline = Annotated[

@@ -20,13 +20,13 @@ def record(
     force: options.Force = False,
 ) -> int:
     """Write goldens from the real upstream program."""
-    from conformance.workers.pool import WorkerSettings
     from conformance.files import Overwriting, holds
-    from conformance.jobs import record as recorder
     from conformance.frameworks.goldens import built_in_references
-    from conformance.spec.goldens import GOLDEN_MARK
+    from conformance.jobs import record as recorder
     from conformance.report.progress_bar import progress
+    from conformance.spec.goldens import GOLDEN_MARK
     from conformance.wording import counted
+    from conformance.workers.pool import WorkerSettings
 
     with progress() as advance:
         takes = recorder.record(

@@ -14,6 +14,7 @@ def run(
     out: options.Out = options.DEFAULT_OUT,
     seed: options.Seed = None,
     cases: options.Suites = None,
+    ops: options.Ops = None,
     baseline: options.Baselines = None,
     write_baseline: options.WriteBaseline = None,
     strict: options.Strict = False,
@@ -29,20 +30,21 @@ def run(
     json: options.Json = False,
 ) -> int:
     """Check backends against the reference, the goldens and each other."""
-    from conformance.workers.pool import WorkerSettings
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import report_and_exit_code
     from conformance.files import Overwriting
-    from conformance.jobs.run.plan import Plan
     from conformance.jobs.run.gate import run_gate
+    from conformance.jobs.run.plan import Plan
     from conformance.report.folder import clear_reports
     from conformance.report.progress_bar import progress
+    from conformance.workers.pool import WorkerSettings
 
     plan = Plan(
         backends=backend or (),
         selection=selection,
         seed=seed,
         suites=cases or (),
+        ops=ops or (),
         baselines=baseline or (),
         write_baseline=write_baseline,
         references=references,

@@ -18,6 +18,7 @@ def shrink(
     budget: Annotated[int, Option(min=0, help="The most runs of the backend to spend.")] = 500,
     seed: Annotated[int | None, Option(help="The seed of the run in which it failed.")] = None,
     cases: options.Suites = None,
+    ops: options.Ops = None,
     profile: options.Profile = None,
     dialect: options.Dialect = None,
     library: options.Library = None,
@@ -27,15 +28,15 @@ def shrink(
     """Reduce a failure to a script of a few lines that shows it with the runtime alone."""
     import sys
 
-    from conformance.workers.backend import BackendSpec
-    from conformance.workers.pool import WorkerSettings
     from conformance.bounds.profile import parse_profile
     from conformance.files import Overwriting, is_sealed, sealed, write_atomically
-    from conformance.jobs.shrink.summary import shrink_summary
     from conformance.jobs.shrink.run import find_case, shrink_case
+    from conformance.jobs.shrink.summary import shrink_summary
+    from conformance.workers.backend import BackendSpec
+    from conformance.workers.pool import WorkerSettings
 
     if out:
-        Overwriting(force, [backend, library, *(cases or ())]).check(out, is_sealed)
+        Overwriting(force, [backend, library, *(cases or ()), *(ops or ())]).check(out, is_sealed)
     spec = BackendSpec(backend, library, dialect, parse_profile(profile) if profile else None)
     found = find_case(case, cases or [], seed)
     shrunk = shrink_case(found, spec, budget, WorkerSettings(timeout=timeout), output)

@@ -21,10 +21,10 @@ def strength(
     json: options.Json = False,
 ) -> int:
     """Score the gate on known mistakes and on correct alternatives."""
-    from conformance.workers.pool import WorkerSettings
-    from conformance.report.progress_bar import progress
-    from conformance.jobs.strength.summary import catalogue_text, strength_json, strength_text
     from conformance.jobs.strength.run import measure_strength
+    from conformance.jobs.strength.summary import catalogue_text, strength_json, strength_text
+    from conformance.report.progress_bar import progress
+    from conformance.workers.pool import WorkerSettings
 
     if listing:
         print(catalogue_text())

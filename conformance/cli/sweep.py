@@ -24,12 +24,12 @@ def sweep(
     json: options.Json = False,
 ) -> int:
     """Send all 2^32 float32 values through a backend's float16 converter."""
-    from conformance.workers.backend import BackendSpec
-    from conformance.workers.pool import WorkerSettings
+    from conformance.jobs.sweep.run import parse_range, run_sweep
+    from conformance.jobs.sweep.summary import sweep_json, sweep_text
     from conformance.judge.results import EXIT_CODES
     from conformance.report.progress_bar import progress
-    from conformance.jobs.sweep.summary import sweep_json, sweep_text
-    from conformance.jobs.sweep.run import parse_range, run_sweep
+    from conformance.workers.backend import BackendSpec
+    from conformance.workers.pool import WorkerSettings
 
     settings = WorkerSettings(jobs or WorkerSettings.jobs, timeout, show_output=show_output)
     with progress() as advance:

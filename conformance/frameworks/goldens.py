@@ -6,12 +6,14 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from conformance.workers.execution import Outcome
+from conformance.bounds.profile import parse_profile
 from conformance.dialects import DialectName
-from conformance.spec.case import Case
-from conformance.frameworks.float16 import tensorrt_golden as tensorrt
-from conformance.spec.goldens import GoldenError, Provenance, Recording, read_recording
+from conformance.errors import InputError
+from conformance.frameworks.float16.tensorrt_vectors import read_vectors
 from conformance.spec import Call
+from conformance.spec.case import Case
+from conformance.spec.goldens import GoldenError, Recording, read_recording
+from conformance.spec.port import Outcome, Port
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,12 @@ SOURCES = (
 _TENSORRT = Source("tensorrt", "tensorrt", backend="", upstream="tensorrt")  # imported, not recorded
 
 
-@dataclass(frozen=True)
-class Golden:
-    source: Source
-    provenance: Provenance | None  # None when it cannot be used; the outcome then says why
-    outcome: Outcome
-
-
 def built_in_references() -> Path:
     return Path(str(files("conformance.references")))
 
 
-def goldens_of(case: Case, call: Call, references: Path) -> Iterator[Golden]:
+def goldens_of(case: Case, call: Call, references: Path) -> Iterator[tuple[Port, Outcome]]:
+    """One that cannot be used has no version, and its outcome says why."""
     if _TENSORRT.covers(case):
         yield _measured(call, references)
     for source in SOURCES:
@@ -74,20 +70,24 @@ def goldens_of(case: Case, call: Call, references: Path) -> Iterator[Golden]:
         elif entry.digest != call.digest():
             yield _unusable(source, "the golden is stale: it was recorded for other inputs")
         else:
-            outcome = Outcome(entry.status, recording.outputs.get(entry.digest, {}), entry.reason)
-            yield Golden(source, recording.provenance, outcome)
+            made = recording.provenance
+            port = Port(source.label, made.version, made.device, parse_profile(made.profile))
+            yield port, Outcome(entry.status, recording.outputs.get(entry.digest, {}), entry.reason)
 
 
-def _measured(call: Call, references: Path) -> Golden:
+def _measured(call: Call, references: Path) -> tuple[Port, Outcome]:
+    """TensorRT's parser cannot be run from here, so its answers are looked up among measured ones."""
     try:
-        provenance, outputs = tensorrt.look_up(call, references)
-    except GoldenError as error:
-        return Golden(_TENSORRT, None, Outcome("error", reason=str(error)))
-    return Golden(_TENSORRT, provenance, Outcome("ran", outputs))
+        vectors = read_vectors(references)
+        origin, halves = vectors.origin, vectors.look_up(call.inputs[0])
+    except InputError as error:
+        return Port(_TENSORRT.label), Outcome("error", reason=str(error))
+    port = Port(_TENSORRT.label, f"{origin.branch} {origin.commit[:8]}", origin.platform)
+    return port, Outcome("ran", {"output": halves})
 
 
-def _unusable(source: Source, reason: str) -> Golden:
-    return Golden(source, None, Outcome("error", reason=f"{reason}; see `conformance record {source.name}`"))
+def _unusable(source: Source, reason: str) -> tuple[Port, Outcome]:
+    return Port(source.label), Outcome("error", reason=f"{reason}; see `conformance record {source.name}`")
 
 
 @cache

@@ -8,9 +8,8 @@ from pathlib import Path
 from conformance.documents import choices
 from conformance.errors import InputError
 from conformance.files import Overwriting, write_atomically
-from conformance.spec.suite import op_named
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.spec import Op
+from conformance.spec import OPS, Op
+from conformance.spec.registry import op_named
 
 STARTER_OPS = ("grid_sample", "upsample", "maxpool", "to_float16")
 _HEADER = '''"""A conformance backend: NumPy arrays in, NumPy arrays out.
@@ -34,10 +33,11 @@ _RUN_NETWORK = '''def run_network(cfg, weights, x, dialect):
 
 
 def write_backend(path: Path, names: Sequence[str], force: bool = False) -> None:
-    ops = dict.fromkeys(op_named(NETWORK if name == "run_network" else name) for name in names)
+    functions = {op.function: op.name for op in OPS.values()}
+    ops = dict.fromkeys(op_named(functions.get(name, name)) for name in names)
     if path.suffix != ".py":
         raise InputError(f"{path}: a backend file's name ends in .py")
-    listed = [f'"{"run_network" if op.name == NETWORK else op.name}"' for op in ops]
+    listed = [f'"{op.function}"' for op in ops]
     header = _HEADER + _wrapped("OPS = [", listed, "]  # exactly what this file offers", indent="")
     text = "\n\n".join([header, *map(_function, ops)])
     Overwriting(force).check(path, lambda old: old.read_bytes() == text.encode())
@@ -45,13 +45,13 @@ def write_backend(path: Path, names: Sequence[str], force: bool = False) -> None
 
 
 def _function(op: Op) -> str:
-    if op.name == NETWORK:
+    if op.graph:
         return _RUN_NETWORK
     inputs = [str(op.parameters[name].replace(annotation=inspect.Parameter.empty)) for name in op.inputs]
     star = ["*"] if op.keywords and not any(name.startswith("*") for name in inputs) else []
     arguments = [f'"{op.name}"', *inputs, *(f"{name}={name}" for name in op.keywords)]
     return (
-        _wrapped(f"def {op.name}(", [*inputs, *star, *op.keywords], "):", indent="")
+        _wrapped(f"def {op.function}(", [*inputs, *star, *op.keywords], "):", indent="")
         + textwrap.indent(_docstring(op), "    ")
         + _wrapped("return conformance.reference(", arguments, ")", indent="    ")
     )

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from conformance.workers.registry import BUILT_IN, plugged_in
-from conformance.spec.case import Case
 from conformance.spec import OPS
+from conformance.spec.case import Case
 from conformance.wording import counted
+from conformance.workers.registry import BUILT_IN, plugged_in
 
 
 def op_lines(cases: Sequence[Case]) -> Iterator[str]:

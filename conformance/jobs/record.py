@@ -8,18 +8,14 @@ from pathlib import Path
 import msgspec
 
 from conformance.arrays import Outputs
-from conformance.workers.backend import BackendSpec
-from conformance.workers.execution import BackendInfo, Outcome, run_calls
-from conformance.workers.backend_selection import line_up
-from conformance.workers.pool import LAST_PRINTED, WorkerSettings
 from conformance.bounds.profile import parse_profile
-from conformance.judge.measure import measure, mismatch
-from conformance.judge.compare import agreement
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
-from conformance.spec.case import Case
-from conformance.spec.suite import load_cases
 from conformance.frameworks.goldens import SOURCES, Source
+from conformance.judge.compare import agreement
+from conformance.judge.measure import measure, mismatch
+from conformance.progress import Progress, no_progress
+from conformance.spec.case import Case
 from conformance.spec.goldens import (
     Entry,
     GoldenError,
@@ -28,7 +24,12 @@ from conformance.spec.goldens import (
     read_recording,
     write_recording,
 )
-from conformance.progress import Progress, no_progress
+from conformance.spec.port import Outcome, Port
+from conformance.spec.suite import load_cases
+from conformance.workers.backend import BackendSpec
+from conformance.workers.backend_selection import line_up
+from conformance.workers.execution import run_calls
+from conformance.workers.pool import LAST_PRINTED, WorkerSettings
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,10 @@ def record(
     if unknown := set(ops) - {case.op for case in covered}:
         raise InputError(f"{source.name} records no op {min(unknown)!r}")
     cases = [case for case in covered if not ops or case.op in ops]
-    (backend,), _ = line_up([BackendSpec(source.backend, library, source.dialects[0])], settings)
+    spec = BackendSpec(source.backend, library, source.dialects[0])
+    (backend,), _ = line_up([spec], settings)
     by_op: dict[str, dict[Case, Outcome]] = {}
-    outcomes = run_calls(backend.spec, [case.call for case in cases], settings)
+    outcomes = run_calls(spec, [case.call for case in cases], settings)
     for done, (case, outcome) in enumerate(zip(cases, outcomes, strict=True), start=1):
         by_op.setdefault(case.op, {})[case] = outcome
         progress(source.name, done, len(cases))
@@ -102,7 +104,7 @@ def record(
     ]
 
 
-def _recording(source: Source, backend: BackendInfo, op: str, results: dict[Case, Outcome]) -> Recording:
+def _recording(source: Source, backend: Port, op: str, results: dict[Case, Outcome]) -> Recording:
     today = datetime.date.today().isoformat()
     provenance = Provenance(
         source.folder,

@@ -1,1 +1,1 @@
-"""Judging outputs, and the table of verdicts that every report and the gate read."""
+"""Judging outputs, and the table of results that every report and the exit code read."""

@@ -11,10 +11,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from conformance.judge.results import REFERENCE, Row
-from conformance.judge.symptoms import WRONG_VALUES, Symptom
 from conformance.documents import read_toml
 from conformance.errors import InputError
+from conformance.judge.results import REFERENCE, Row
+from conformance.judge.symptoms import WRONG_VALUES, Symptom
 from conformance.spec.selection import matching, words_of
 from conformance.wording import counted, listed
 

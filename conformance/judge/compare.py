@@ -1,12 +1,11 @@
 """From an output and what was expected of it to a row of the results."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from conformance.arrays import Array, Mask, Outputs
+from conformance.arrays import Array, Mask
 from conformance.bounds import Expected
 from conformance.judge.evidence import gather_evidence
 from conformance.judge.grade import grade, grade_failure
@@ -81,19 +80,6 @@ def _fails_zeros(expected: Expected) -> bool:
     with np.errstate(all="ignore"):
         zeros = np.where(np.isfinite(expected.value), 0, expected.value).astype(expected.dtype)
     return bool(compare(zeros, expected).remark)
-
-
-def verdicts(heading: Heading, outputs: Outputs, expected: Mapping[str, Expected]) -> dict[str, Row]:
-    """A row for each output that is expected, by name."""
-    rows = {}
-    for name, one in expected.items():
-        named = replace(heading, output=name)
-        rows[name] = (
-            verdict(named, outputs[name], one)
-            if name in outputs
-            else named.row("error", f"did not return `{name}`")
-        )
-    return rows
 
 
 def agreement(own: Expected, other_output: Array, other: Expected) -> Expected:

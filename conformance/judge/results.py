@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from conformance.judge.symptoms import Symptom
+from conformance.spec.port import Port
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 Status = Literal["pass", "fail", "known", "unspecified", "skip", "error"]
 STATUSES: tuple[Status, ...] = ("fail", "error", "known", "unspecified", "skip", "pass")
 REFERENCE = "reference"
-RERUN_OUT = ("--out", "reports/rerun")  # so that a rerun leaves the report that it was copied from
+RERUN_OUT = "reports/rerun"  # so that a rerun leaves the report that it was copied from
 Verdict = Literal["conforms", "inconclusive", "fails"]
 EXIT_CODES: dict[Verdict, int] = {"conforms": 0, "inconclusive": 3, "fails": 1}  # the worst last
 
@@ -76,14 +77,6 @@ class Row:
     def is_failure(self) -> bool:
         return self.status in ("fail", "error")
 
-    def strictly(self) -> "Row":
-        """As under `--strict`, where a warning of precision fails."""
-        if not self.warning or self.wrong:
-            return self
-        return replace(
-            self, status="fail", diagnosis=self.warning, decisive=False, symptom=Symptom("low precision")
-        )
-
     @property
     def is_mostly_vacuous(self) -> bool:
         # Two implementations get the sum of their bounds, so each one's own row already tells.
@@ -93,16 +86,6 @@ class Row:
 
 
 COLUMNS = tuple(column.name for column in fields(Row) if column.repr)
-
-
-@dataclass(frozen=True)
-class Participant:
-    """A backend that ran, or a source of goldens."""
-
-    name: str
-    version: str
-    device: str
-    profile: str
 
 
 @dataclass(frozen=True)
@@ -118,7 +101,7 @@ class Claim:
 class Results:
     rows: Sequence[Row]
     command: str = ""
-    participants: Sequence[Participant] = ()
+    participants: Sequence[Port] = ()
     notes: Sequence[str] = ()  # such as backends that were not run
     warnings: Sequence[str] = ()  # baseline entries that are out of date
     no_skips: bool = False

@@ -11,6 +11,7 @@ from conformance.bounds import Expected
 from conformance.judge.measure import deviation
 
 WRONG_VALUES = "wrong values"
+LOW_PRECISION = "low precision"
 NONFINITE = "NaN or infinity"
 
 # Another processor rounds otherwise, so a failure may grow this much and still be the same.

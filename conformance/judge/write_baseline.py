@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from conformance.judge.results import Row
 from conformance.files import read_limited, write_atomically
 from conformance.judge.baselines import Entry, Known, excuse, is_own, subject_of
+from conformance.judge.results import Row
 
 _FORMAT = re.compile(rb"""^([ \t]*["']?format["']?[ \t]*=[ \t]*)[12]""", re.MULTILINE)
 

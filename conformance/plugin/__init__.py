@@ -11,6 +11,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--conformance-out", metavar="DIR", help="Write the HTML and CSV reports here.")
     group.addoption("--conformance-baseline", action="append", metavar="FILE", help="Known discrepancies.")
     group.addoption("--conformance-cases", action="append", metavar="PATH", help="A further suite or folder.")
+    group.addoption("--conformance-ops", action="append", metavar="FILE", help="A file of your own ops.")
     group.addoption("--conformance-seed", type=int, metavar="N", help="Draw fresh data.")
     group.addoption("--conformance-profile", metavar="NAME", help="The arithmetic to hold backends to.")
     group.addoption("--conformance-force", action="store_true", help="Replace others' files in that folder.")

@@ -9,25 +9,26 @@ from typing import Any
 
 import pytest
 
-from conformance.workers.execution import BackendInfo, BackendPool, backend_pool
-from conformance.workers.registry import REFERENCE_BACKEND
-from conformance.judge.results import REFERENCE, Row
 from conformance.errors import ConformanceWarning, InputError
-from conformance.judge.baselines import Known
-from conformance.jobs.run.explain import explain_failures
-from conformance.jobs.run.comparisons import Entrant, Judgement, judge_case
-from conformance.jobs.run.plan import Plan
-from conformance.jobs.run.gate import conclude
-from conformance.spec.case import Case
 from conformance.frameworks.goldens import built_in_references
+from conformance.jobs.run.comparisons import Judgement, judge_case
+from conformance.jobs.run.explain import explain_failures
+from conformance.jobs.run.gate import conclude
+from conformance.jobs.run.plan import Plan
+from conformance.judge.baselines import Known
+from conformance.judge.results import REFERENCE, Row
 from conformance.report.summary import detail_lines
+from conformance.spec.case import Case
+from conformance.spec.port import Port
+from conformance.workers.execution import BackendPool, backend_pool
+from conformance.workers.registry import REFERENCE_BACKEND
 
 
 class BackendCases(pytest.Collector):
     def __init__(
         self,
         *,
-        backend: BackendInfo,
+        backend: Port,
         cases: Sequence[Case],
         plan: Plan,
         baselines: Sequence[Known],
@@ -44,9 +45,9 @@ class BackendCases(pytest.Collector):
     def judge(self, case: Case) -> Judgement:
         backend = self.backend
         outcome = None if backend.name == REFERENCE_BACKEND else self._pool.run(case.call)
-        entrants = [Entrant(backend.name, backend.profile, outcome)]
-        judgement = judge_case(case, entrants, built_in_references())
-        explain_failures([(case, entrants)], {case.id: judgement}, [backend], self.baselines)
+        outcomes = [(backend, outcome)]
+        judgement = judge_case(case, outcomes, built_in_references(), strict=self.plan.strict)
+        explain_failures([(case, outcomes)], {case.id: judgement}, self.baselines)
         return judgement
 
     def with_baselines(self, case: Case, judgement: Judgement) -> Sequence[Row]:
@@ -55,7 +56,7 @@ class BackendCases(pytest.Collector):
 
     @cached_property
     def _pool(self) -> BackendPool:
-        return self._pools.enter_context(backend_pool(self.backend.spec, self.plan.workers))
+        return self._pools.enter_context(backend_pool(self.plan.spec(self.backend.source), self.plan.workers))
 
 
 class CaseItem(pytest.Item):

@@ -7,21 +7,22 @@ from pathlib import Path
 
 import pytest
 
-from conformance.workers.execution import BackendInfo
-from conformance.workers.registry import require_known
-from conformance.workers.backend_selection import line_up
-from conformance.workers.pool import WorkerSettings
 from conformance.bounds.profile import parse_profile
-from conformance.judge.results import EXIT_CODES
 from conformance.errors import InputError
 from conformance.files import Overwriting
-from conformance.judge.baselines import load_baselines
-from conformance.jobs.run.plan import Plan
 from conformance.jobs.run.gate import conclude
-from conformance.spec.suite import load_cases
+from conformance.jobs.run.plan import Plan
+from conformance.judge.baselines import load_baselines
+from conformance.judge.results import EXIT_CODES
 from conformance.plugin.items import BackendCases, CaseItem
 from conformance.plugin.verdicts import Verdicts, attach
 from conformance.report.folder import clear_reports, write_reports
+from conformance.spec.port import Port
+from conformance.spec.registry import load_op_files
+from conformance.spec.suite import load_cases
+from conformance.workers.backend_selection import line_up
+from conformance.workers.pool import WorkerSettings
+from conformance.workers.registry import require_known
 
 _CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 
@@ -31,6 +32,7 @@ def register(config: pytest.Config) -> None:
     try:
         plan = Plan(
             backends=option.conformance,
+            ops=[Path(path) for path in option.conformance_ops or ()],
             seed=option.conformance_seed,
             suites=[Path(path) for path in option.conformance_cases or ()],
             baselines=[Path(path) for path in option.conformance_baseline or ()],
@@ -48,6 +50,7 @@ def register(config: pytest.Config) -> None:
 class Gate:
     def __init__(self, plan: Plan, out: Path | None, force: bool) -> None:
         self.plan, self.out = plan, out
+        load_op_files(plan.ops)
         self.cases = load_cases(plan.suites, seed=plan.seed)
         self.baselines = load_baselines(plan.baselines, {case.id for case in self.cases})
         require_known(plan.backends)
@@ -58,7 +61,7 @@ class Gate:
             clear_reports(out, Overwriting(force, plan.files()))
 
     @cached_property
-    def backends(self) -> list[BackendInfo]:
+    def backends(self) -> list[Port]:
         """Loaded only where tests are collected: the machine that hands them out may have no GPU."""
         return line_up(self.plan.specs(), self.plan.workers)[0]
 

@@ -3,38 +3,26 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import replace
+from operator import attrgetter
 
 import msgspec
 import pytest
 
-from conformance.workers.backend import BackendSpec
-from conformance.workers.execution import BackendInfo
-from conformance.bounds import FLOAT32
-from conformance.bounds.profile import parse_profile
-from conformance.judge.compare import Heading
 from conformance.jobs.run.comparisons import Judgement
+from conformance.judge.compare import Heading
 from conformance.spec.case import Case
+from conformance.spec.port import Port
+from conformance.workers.backend import BackendSpec
 
 # pytest-xdist sends a test report's extra attributes along with it.
 _CARRIED = "conformance_judgement"
+_BUILD = attrgetter("version", "device")
 
 
-@dataclass(frozen=True, order=True)
-class _Build:
-    """A backend as one worker found it."""
-
-    version: str
-    device: str
-    profile: str
-    remarks: tuple[tuple[str, str], ...]
-    promised: tuple[str, ...] = ()
-
-
-def attach(report: pytest.TestReport, case: Case, backend: BackendInfo, judgement: Judgement) -> None:
-    remarks, promised = tuple(sorted(backend.remarks.items())), tuple(sorted(backend.promised))
-    build = _Build(backend.version, backend.device, backend.profile.name, remarks, promised)
-    setattr(report, _CARRIED, json.dumps([case.id, backend.name, asdict(build), asdict(judgement)]))
+def attach(report: pytest.TestReport, case: Case, port: Port, judgement: Judgement) -> None:
+    carried = case.id, replace(port, ops=frozenset()), judgement
+    setattr(report, _CARRIED, json.dumps(msgspec.to_builtins(carried)))
 
 
 class Verdicts:
@@ -42,44 +30,30 @@ class Verdicts:
         self._specs = {spec.name: spec for spec in specs}
         self._cases = {case.id: case for case in cases}
         self._judgements: dict[tuple[str, str], Judgement] = {}  # by case and backend
-        self._builds: dict[str, set[_Build]] = defaultdict(set)
+        self._builds: dict[str, set[Port]] = defaultdict(set)  # a backend as each worker found it
 
     def add(self, report: pytest.TestReport) -> None:
         backend, _, case = report.nodeid.partition("::")
         if carried := getattr(report, _CARRIED, None):
-            case, backend, build, judgement = msgspec.convert(
-                json.loads(carried), tuple[str, str, _Build, Judgement]
-            )
-            self._builds[backend].add(build)
-            self._judgements[case, backend] = judgement
+            case, port, judgement = msgspec.convert(json.loads(carried), tuple[str, Port, Judgement])
+            self._builds[port.name].add(port)
+            self._judgements[case, port.name] = judgement
         elif report.failed and backend in self._specs and case in self._cases:
             # Its worker died, or it could not be drawn. Left out, it would let the report conform.
             cause = report.longreprtext.strip().rpartition("\n")[2]
             row = Heading(case, self._cases[case].op, backend).row("error", cause)
             self._judgements.setdefault((case, backend), Judgement([row]))
 
-    def backends(self) -> list[BackendInfo]:
-        found = []
-        for name, spec in self._specs.items():
-            build = min(self._builds[name], default=_Build("", "", FLOAT32.name, ()))
-            profile = parse_profile(build.profile)
-            found.append(
-                BackendInfo(
-                    spec,
-                    frozenset(),
-                    build.version,
-                    build.device,
-                    profile,
-                    dict(build.remarks),
-                    frozenset(build.promised),
-                )
-            )
-        return found
+    def backends(self) -> list[Port]:
+        return [
+            min(self._builds[name], key=_BUILD, default=Port(name, source=spec.source))
+            for name, spec in self._specs.items()
+        ]
 
     def disagreements(self) -> Iterator[str]:
         for name, builds in self._builds.items():
             if len(builds) > 1:
-                seen = "; ".join(f"{one.version} on {one.device}" for one in sorted(builds))
+                seen = "; ".join(f"{one.version} on {one.device}" for one in sorted(builds, key=_BUILD))
                 yield f"the workers differ in {name} ({seen}); the report goes by the first"
 
     def by_case(self) -> dict[str, Judgement]:
@@ -94,6 +68,6 @@ class Verdicts:
                     whole.rows += [
                         row for row in one.rows if (row.backend, row.against, row.output) not in seen
                     ]
-                    whole.goldens |= one.goldens
+                    whole.goldens += one.goldens
                     whole.lacks_golden = whole.lacks_golden or one.lacks_golden
         return merged

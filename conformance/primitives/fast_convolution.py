@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from conformance.arrays import Floats
+from conformance.arrays import Array, Floats
 from conformance.bounds import Bounded
 from conformance.bounds.transforms import WINOGRAD_TAPS, Loss, fourier_loss, winograd_gains, winograd_loss
-from conformance.primitives.windows import Windows
+from conformance.primitives.windows import Axes, Windows
 
 Product = Literal["output", "input gradient", "weight gradient"]
 _SMALLEST_FOURIER_TILE = 8 * 8
@@ -29,22 +29,29 @@ def allow_fast_methods(
 ) -> Bounded:
     """Widen the direct `sums` of `data` with `other`: the weights or, for their gradient, the deltas."""
     profile = sums.profile
-    is_plain = windows.size == WINOGRAD_TAPS and windows.strides == (1, 1) and windows.dilation == 1
+    if not (profile.winograd_tile or profile.fourier) or len(windows.plane) != 2:
+        return sums
+    is_plain = windows.kernel == (WINOGRAD_TAPS,) * 2 and windows.strides == windows.dilations == (1, 1)
     if profile.winograd_tile and is_plain:
-        sums = _allow_winograd(sums, product, _reach(data), _reach(other), windows.padding // 2, groups)
-    if profile.fourier and windows.size > 1:
+        sums = _allow_winograd(sums, product, _reach(data), _reach(other), windows, groups)
+    if profile.fourier and windows.taps > 1:
         sums = _allow_fourier(sums, product, _reach(data), _reach(other), windows, groups)
     return sums
 
 
 def _allow_winograd(
-    sums: Bounded, product: Product, data: Floats, other: Floats, padding: int, groups: int
+    sums: Bounded, product: Product, data: Floats, other: Floats, windows: Windows, groups: int
 ) -> Bounded:
     tile = sums.profile.winograd_tile
     power = 2 if sums.profile.is_typical else 1
     gains, loss = winograd_gains(tile, power), winograd_loss(tile)
-    padding = WINOGRAD_TAPS - 1 - padding if product == "input gradient" else padding
-    sizes, other = _tile_sizes(data**power, tile, padding, np.max if power == 1 else np.mean), other**power
+    before, counts = np.array(windows.before), windows.counts
+    if product == "input gradient":
+        before, counts = WINOGRAD_TAPS - 1 - before, windows.plane
+    sizes, other = (
+        _tile_sizes(data**power, tile, before, counts, np.max if power == 1 else np.mean),
+        other**power,
+    )
     if product == "weight gradient":
         return _allow(sums, product, sizes, other, groups, loss, gains.ravel())
     return _allow(sums, product, sizes, (other * gains).sum(axis=(2, 3)), groups, loss, np.ones(1))
@@ -53,14 +60,14 @@ def _allow_winograd(
 def _allow_fourier(
     sums: Bounded, product: Product, data: Floats, other: Floats, windows: Windows, groups: int
 ) -> Bounded:
-    margin = (windows.padding + windows.size) * windows.dilation
-    loss = fourier_loss(tuple(side + margin for side in windows.plane))
+    margins = 2 * np.array(windows.before) + np.multiply(windows.kernel, windows.dilations)
+    loss = fourier_loss(tuple((margins + windows.plane).tolist()))
     data, other = (np.linalg.norm(planes, axis=(2, 3), keepdims=True) for planes in (data, other))
     if sums.profile.is_typical:
         # A transform shares its error among its points.
         data, other = data**2 / min(math.prod(windows.counts), _SMALLEST_FOURIER_TILE), other**2
     if product == "weight gradient":
-        return _allow(sums, product, data, other, groups, loss, np.ones(windows.size**2))
+        return _allow(sums, product, data, other, groups, loss, np.ones(windows.taps))
     return _allow(sums, product, data, other[..., 0, 0], groups, loss, np.ones(1))
 
 
@@ -107,11 +114,14 @@ def _grouped(array: Floats, groups: int) -> Floats:
     return array.reshape(len(array), groups, -1, *array.shape[2:])
 
 
-def _tile_sizes(planes: Floats, tile: int, padding: int, pool: Callable[..., Floats]) -> Floats:
+def _tile_sizes(
+    planes: Floats, tile: int, before: Array, counts: Axes, pool: Callable[..., Floats]
+) -> Floats:
     """For each output, the largest `pool` of the inputs of any tile that could hold it."""
-    margin = padding + tile - 1
-    peaks = np.pad(planes, [(0, 0)] * 2 + [(max(margin, 0),) * 2] * 2)
+    after = (np.add(counts, 2 * tile + np.abs(before)) - planes.shape[2:]).clip(0)
+    sizes = np.pad(planes, [(0, 0), (0, 0), *zip((before + tile - 1).clip(0), after, strict=True)])
     for length, reduce in ((tile + WINOGRAD_TAPS - 1, pool), (tile, np.max)):
         for axis in (2, 3):
-            peaks = reduce(sliding_window_view(peaks, length, axis=axis), axis=-1)
-    return peaks if margin >= 0 else peaks[..., -margin:margin, -margin:margin]
+            sizes = reduce(sliding_window_view(sizes, length, axis=axis), axis=-1)
+    top, left = (1 - tile - before).clip(0)
+    return sizes[..., top : top + counts[0], left : left + counts[1]]

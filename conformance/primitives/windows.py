@@ -1,9 +1,9 @@
-"""Sliding windows over the last two axes, and their adjoint."""
+"""Sliding windows over the last axes, and their adjoint."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from types import EllipsisType
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,83 +12,69 @@ from conformance.arrays import Floats
 from conformance.errors import InputError
 from conformance.spec.draw import MAX_ELEMENTS
 
+Axes = tuple[int, ...]  # a number for each axis that the windows slide along
+
 
 @dataclass(frozen=True)
 class Windows:
-    plane: tuple[int, ...]  # the input's height and width
-    size: int
-    strides: tuple[int, int]  # down, across
-    padding: int  # the total over both sides; the far side has the odd cell
-    dilation: int = 1  # spreads the taps and the padding, but leaves the number of windows alone
+    plane: Axes  # the input's lengths
+    kernel: Axes
+    strides: Axes
+    dilations: Axes
+    before: Axes  # the padding; after the input there is as much as the windows need
+    counts: Axes  # each framework has its own rule for how many windows fit
 
-    @cached_property
-    def counts(self) -> tuple[int, int]:
-        return self._counts(self.padding - self.size)
+    def __post_init__(self) -> None:
+        if min(self.counts) < 1:
+            size = "x".join(map(str, dict.fromkeys(self.kernel)))
+            raise InputError(f"a window of {size} does not fit a plane of {list(self.plane)}")
 
     @property
-    def dilated_counts(self) -> tuple[int, int]:
-        """The number of dilated windows that fit."""
-        return self._counts(self.padding * self.dilation - self._span)
+    def taps(self) -> int:
+        return math.prod(self.kernel)
 
     @property
     def overlap(self) -> int:
         """The most windows that one cell is in."""
-        return math.prod(math.ceil(self.size / stride) for stride in self.strides)
+        axes = zip(self.kernel, self.strides, self.dilations, strict=True)
+        return math.prod(math.ceil(size * math.gcd(stride, gap) / stride) for size, stride, gap in axes)
 
     def check(self, planes: int) -> None:
-        self.check_fit()
-        if planes * max(math.prod(self.counts) * self.size**2, math.prod(self._canvas)) > 4 * MAX_ELEMENTS:
+        if planes * max(math.prod(self.counts) * self.taps, math.prod(self.canvas)) > 4 * MAX_ELEMENTS:
             raise InputError(f"the windows hold more than the limit of {4 * MAX_ELEMENTS:,} elements")
 
     def unfold(self, array: Floats, fill: float = 0.0) -> Floats:
-        """A view [..., window row, window column, output row, output column]."""
-        self.check_fit()
-        if math.prod(array.shape[:-2] + self._canvas) - array.size > 4 * MAX_ELEMENTS:
+        """A view [..., *kernel, *counts]."""
+        rank = len(self.plane)
+        if math.prod(array.shape[:-rank] + self.canvas) - array.size > 4 * MAX_ELEMENTS:
             raise InputError(f"the windows' padding is past the limit of {4 * MAX_ELEMENTS:,} elements")
-        canvas = np.full(array.shape[:-2] + self._canvas, fill, np.result_type(array, fill))
-        canvas[self._image] = array
-        down, across = self.strides
-        rows, columns = self.counts
-        views = sliding_window_view(canvas, (self._span, self._span), axis=(-2, -1))
-        views = views[..., :: self.dilation, :: self.dilation]
-        return np.moveaxis(
-            views[..., : rows * down : down, : columns * across : across, :, :], (-2, -1), (-4, -3)
-        )
+        canvas = np.full(array.shape[:-rank] + self.canvas, fill, np.result_type(array, fill))
+        canvas[..., *self._image] = array
+        views = sliding_window_view(canvas, self._spans, axis=tuple(range(-rank, 0)))
+        views = views[..., *self._starts((0,) * rank) + [slice(None, None, gap) for gap in self.dilations]]
+        return np.moveaxis(views, range(-rank, 0), range(-2 * rank, -rank))
 
     def fold(self, cells: Floats) -> Floats:
         """Add each cell of `unfold`'s layout onto the pixel that it came from."""
-        canvas = np.zeros(cells.shape[:-4] + self._canvas)
-        down, across = self.strides
-        rows, columns = self.counts
-        for row, column in np.ndindex(self.size, self.size):
-            shifted = canvas[..., row * self.dilation :: down, column * self.dilation :: across]
-            shifted[..., :rows, :columns] += cells[..., row, column, :, :]
-        return canvas[self._image]
-
-    def check_fit(self) -> None:
-        if min(self.counts) < 1:
-            raise InputError(f"a window of {self.size} does not fit a plane of {list(self.plane)}")
-
-    def _counts(self, slack: int) -> tuple[int, int]:
-        # C's division truncates toward zero, so a window that overhangs by less than a stride still counts.
-        rows, columns = (
-            math.trunc((length + slack) / stride) + 1
-            for length, stride in zip(self.plane, self.strides, strict=True)
-        )
-        return rows, columns
-
-    @property
-    def _span(self) -> int:
-        return (self.size - 1) * self.dilation + 1
+        rank = len(self.plane)
+        canvas = np.zeros(cells.shape[: -2 * rank] + self.canvas)
+        for tap in np.ndindex(self.kernel):
+            canvas[..., *self._starts(tap)] += cells[(..., *tap, *[slice(None)] * rank)]
+        return canvas[..., *self._image]
 
     @cached_property
-    def _canvas(self) -> tuple[int, ...]:
-        return tuple(
-            max(length + self.padding * self.dilation, (count - 1) * stride + self._span)
-            for length, count, stride in zip(self.plane, self.counts, self.strides, strict=True)
-        )
+    def canvas(self) -> Axes:
+        axes = zip(self.plane, self.before, self.counts, self.strides, self._spans, strict=True)
+        return tuple(max(length + pad, (count - 1) * step + span) for length, pad, count, step, span in axes)
 
     @property
-    def _image(self) -> tuple[EllipsisType, slice, slice]:
-        start = self.padding // 2 * self.dilation
-        return ..., slice(start, start + self.plane[0]), slice(start, start + self.plane[1])
+    def _spans(self) -> Axes:
+        return tuple((size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilations, strict=True))
+
+    @property
+    def _image(self) -> Any:
+        return [slice(pad, pad + length) for pad, length in zip(self.before, self.plane, strict=True)]
+
+    def _starts(self, tap: Axes) -> Any:
+        axes = zip(tap, self.dilations, self.counts, self.strides, strict=True)
+        return [slice(index * gap, index * gap + count * step, step) for index, gap, count, step in axes]

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from conformance.judge.results import Results
 from conformance.errors import InputError
 from conformance.files import Overwriting, holds, write_atomically
+from conformance.judge.results import Results
 from conformance.report.html_report import write_html
 from conformance.report.json_report import results_json
 from conformance.report.junit import junit_xml

@@ -38,8 +38,13 @@ def results_json(results: Results) -> str:
         "unspecified_elements": verdict.unspecified_elements,
         "vacuous_elements": verdict.vacuous_elements,
         "participants": [
-            {name: printable(text) for name, text in asdict(participant).items()}
-            for participant in results.participants
+            {
+                "name": printable(port.name),
+                "version": printable(port.version),
+                "device": printable(port.device),
+            }
+            | {"profile": port.profile.name}
+            for port in results.participants
         ],
         "notes": [printable(note) for note in notes_of(results)],
         "warnings": [printable(warning) for warning in results.warnings],

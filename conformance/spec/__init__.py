@@ -1,12 +1,7 @@
-"""The references, one file to a family of ops. Importing the package registers them all in `OPS`."""
-
-import importlib
-import pkgutil
+"""What an op, a call, a case and a golden are. No op is defined here."""
 
 from conformance.spec.call import Call
-from conformance.spec.op import OPS, Op
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+from conformance.spec.op import Op
+from conformance.spec.registry import OPS
 
 __all__ = ["OPS", "Call", "Op"]

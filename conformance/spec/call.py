@@ -12,7 +12,8 @@ from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Bounded, Expected, Profile
 from conformance.bounds.expected import with_typical
 from conformance.dialects import DEFAULT_DIALECT, DialectName
-from conformance.spec.op import OPS, Op
+from conformance.spec.op import Op
+from conformance.spec.registry import OPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +60,26 @@ class Call:
 
     def expect(self, profile: Profile = FLOAT32, own: Outputs | None = None) -> dict[str, Expected]:
         """What is right under `profile`, for an implementation whose outputs were `own`."""
+        call = replace(self)  # the cache must not hold its owner, or large tensors wait for the collector
 
         def under(arithmetic: Profile) -> dict[str, Expected]:
-            if own is not None and self.op.expect_given:
-                return self.op.expect_given(self, arithmetic, own)
-            results = self.evaluate(arithmetic)
-            return {name: self.expected_of(result) for name, result in results.items()}
+            if own is not None and call.op.expect_given:
+                return call.op.expect_given(call, arithmetic, own)
+            results = call.named(call.op.apply(call.arguments(arithmetic)))
+            return {name: call.expected_of(result) for name, result in results.items()}
 
-        return with_typical(under, self.arithmetic(profile))
+        if own is not None and self.op.expect_given:
+            return with_typical(under, self.arithmetic(profile))
+        if profile not in self._expected:
+            self._expected[profile] = with_typical(under, self.arithmetic(profile))
+        return dict(self._expected[profile])
+
+    @cached_property
+    def _expected(self) -> dict[Profile, dict[str, Expected]]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_expected"}
 
     def expected_of(self, result: Any) -> Expected:
         """A reference sees only bounded values, which do not tell it that the input has a 16-bit type."""
@@ -81,9 +94,6 @@ class Call:
 
     def arithmetic(self, profile: Profile) -> Profile:
         return profile.for_doubles() if self.dtype == np.float64 else profile
-
-    def evaluate(self, profile: Profile) -> dict[str, Any]:
-        return self.named(self.op.apply(self.arguments(profile)))
 
     def arguments(self, profile: Profile) -> dict[str, Any]:
         """The reference's, by name; a `*sources` parameter is a tuple."""

@@ -50,11 +50,10 @@ class Case:
         options = {name: self.settings[name] for name in op.options if name in self.settings}
         options.pop("dialect", None)
         known = {**op.resolve(options), **self.settings, "dialect": self.dialect}
-        keywords = {name: known.get(name, keyword.default) for name, keyword in op.draw_keywords.items()}
         draw = Draw(self.id if self.seed is None else f"{self.id} {self.seed}")
         try:
             with np.errstate(all="ignore"):
-                drawn = op.draw(draw, **keywords)
+                drawn = op.drawn(draw, known)
         except InputError as error:
             raise InputError(f"{self.id}: {error}") from error
         given = options | {name: value for name, value in drawn.items() if name in op.keywords}

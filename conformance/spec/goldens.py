@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -81,7 +81,7 @@ def read_recording(path: Path) -> Recording:
         raise GoldenError(f"the golden file {name} is corrupt: {error}") from error
     if metadata.sha256 != _checksum(metadata.provenance, metadata.cases, tensors):
         raise GoldenError(f"the golden file {name} is corrupt: its checksum does not match")
-    outputs: dict[str, Outputs] = {}
+    outputs: dict[str, Any] = {}
     for key, tensor in tensors.items():
         digest, _, output = key.partition("/")
         outputs.setdefault(digest, {})[output] = tensor

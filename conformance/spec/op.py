@@ -5,18 +5,18 @@ default to None. A tensor annotated `Bounded` arrives as one; a tensor annotated
 """
 
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
 
 from conformance.arrays import Array, Outputs
 from conformance.bounds import Bounded, Expected, Profile
-
-if TYPE_CHECKING:
-    from conformance.spec.call import Call
+from conformance.errors import InputError
+from conformance.spec.draw import Draw, Pattern
 
 Size = Annotated[int, Meta(ge=1, le=1 << 24)]
 Count = Annotated[int, Meta(ge=0, le=1 << 24)]
@@ -41,24 +41,58 @@ def derived(text: str, rule: Callable[..., Any]) -> Any:
     return _Derived(rule, text)
 
 
+def draw_alike(
+    draw: Draw, *, shape: Shape, values: Pattern = "normal", needed: Sequence[str], **shapes: Shape | None
+) -> dict[str, Array]:
+    """Each tensor has `shape`, unless NAME_shape gives it another. An optional one needs that."""
+    named = {key.removesuffix("_shape"): own for key, own in shapes.items()}
+    kept = {
+        name: shape if own is None else own
+        for name, own in named.items()
+        if own is not None or name in needed
+    }
+    return {name: draw.values(values, own) for name, own in kept.items()}
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     name: str
     reference: Callable[..., Any]
     # Makes the tensors of a case, by name. Its keywords are options of the op, or settings for suites alone.
-    draw: Callable[..., Mapping[str, Any]]
+    draw: Callable[..., Mapping[str, Any]] = draw_alike
     # The reference returns these in order; trailing ones may be absent. `None` when it returns a mapping.
     outputs: tuple[str, ...] | None = ("output",)
     # The program whose outputs are this op's goldens.
-    source: Literal["darknet", "pytorch"] | None = None
+    source: str | None = None
     # For an op that `source` does not cover wholly: the program for a case with these settings, if any.
     source_for: Callable[[Mapping[str, Any]], str | None] | None = None
     # For an op whose right answer depends on the implementation's own earlier outputs or random draws.
-    expect_given: Callable[["Call", Profile, Outputs], dict[str, Expected]] | None = None
+    expect_given: Callable[[Any, Profile, Outputs], dict[str, Expected]] | None = None
+    # Whether, with these options, a rounding in the input can change the output by a step.
+    jumps: Callable[[Mapping[str, Any]], bool] | None = None
+    # For an op that is a whole network: the `Graph` of a call, and by suffix the case that a file makes.
+    graph: Callable[[Any], Any] | None = None
+    case_files: Mapping[str, Callable[[Path], dict[str, Any]]] = field(default_factory=dict)
+    has_dialects: bool = False  # its cases may say which dialect to run, and at what size to build it first
+    function_name: str = ""
+
+    @property
+    def function(self) -> str:
+        """What a backend file calls it."""
+        return self.function_name or self.name.replace(".", "_")
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.reference, eval_str=True).parameters
+
+    def check(self) -> None:
+        for name, spec in self.parameters.items():
+            if name in self.inputs and spec.annotation not in _TENSOR_TYPES:
+                raise InputError(
+                    f"{self.name}: annotate the tensor `{name}` as Bounded, or put it after a `*`"
+                )
+            if spec.annotation is spec.empty:
+                raise InputError(f"{self.name}: annotate `{name}` with its type, such as float or Bounded")
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -76,7 +110,17 @@ class Op:
     @cached_property
     def draw_keywords(self) -> dict[str, inspect.Parameter]:
         _, *keywords = inspect.signature(self.draw, eval_str=True).parameters.values()
+        if self.draw is draw_alike:
+            own = (f"{name}_shape" for name in self.parameters if name not in self.options)
+            shapes = (keywords[0].replace(name=name, default=None, annotation=Shape | None) for name in own)
+            keywords = [*keywords[:2], *shapes]
         return {keyword.name: keyword for keyword in keywords}
+
+    def drawn(self, draw: Draw, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        keywords = {name: settings.get(name, one.default) for name, one in self.draw_keywords.items()}
+        if self.draw is draw_alike:
+            keywords["needed"] = [name for name, one in self.parameters.items() if one.default is one.empty]
+        return self.draw(draw, **keywords)
 
     @property
     def signature(self) -> str:
@@ -116,16 +160,3 @@ class Op:
         for keyword in self.keywords:
             resolved[keyword] = given[keyword] if keyword in given else self.default(keyword, resolved)
         return resolved
-
-
-OPS: dict[str, Op] = {}
-
-
-def op(**fields: Any) -> Callable[[Reference], Reference]:
-    """Register a reference under its own name, with the other `fields` of `Op`."""
-
-    def register(reference: Reference) -> Reference:
-        OPS[reference.__name__] = Op(reference.__name__, reference, **fields)
-        return reference
-
-    return register

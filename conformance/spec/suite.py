@@ -4,23 +4,20 @@ import hashlib
 import inspect
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from conformance.frameworks.darknet import read_network
-from conformance.frameworks.darknet.cfg.sections import quote, suggestion
 from conformance.dialects import DialectName
 from conformance.documents import converted, read_toml
 from conformance.errors import InputError
-from conformance.spec.case import Case
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.ops.network import Snippet
 from conformance.spec import OPS, Op
+from conformance.spec.case import Case
 from conformance.spec.op import Size
+from conformance.spec.registry import op_named
 
 MAX_CASES = 100_000
 LEFT_OUT = "default"
@@ -37,7 +34,7 @@ def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[C
     cases: dict[str, Case] = {}
     for root in (built_in, *paths):
         for path in _suite_files(root):
-            for op, settings in _read_cfg(path) if path.suffix.lower() == ".cfg" else read_suite(path):
+            for op, settings in _read(path):
                 has_golden = root is built_in and seed is None and OPS[op].source is not None
                 case = Case(op, settings, seed, has_golden)
                 cases.setdefault(case.id, case)
@@ -50,15 +47,19 @@ def _suite_files(root: Path) -> list[Path]:
     if not root.is_dir():
         return [root]
     # Editors and macOS leave hidden namesakes beside a file.
-    found = sorted(path for path in root.glob("[!.]*") if path.suffix.lower() in (".toml", ".cfg"))
+    found = sorted(path for path in root.glob("[!.]*") if path.suffix.lower() in (".toml", *_readers()))
     if not found:
         raise InputError(f"{root}: holds no suite and no cfg")
     return found
 
 
-def _read_cfg(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    network = read_network(path)
-    yield NETWORK, {"file": Snippet.of(path.stem, network), "dialect": network.dialect}
+def _readers() -> dict[str, Op]:
+    return {suffix: op for op in OPS.values() for suffix in op.case_files}
+
+
+def _read(path: Path) -> Iterable[tuple[str, dict[str, Any]]]:
+    op = _readers().get(path.suffix.lower())
+    return [(op.name, op.case_files[path.suffix.lower()](path))] if op else read_suite(path)
 
 
 def read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -69,7 +70,7 @@ def read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
                 raise InputError("`op` is missing")
             names = _axis("op", table.pop("op"), str)
             pick = converted("pick", table.pop("pick", MAX_CASES), Size)
-            if "count" in table and names == [NETWORK]:
+            if "count" in table and all("number" in op_named(name).draw_keywords for name in names):
                 count = converted("count", table.pop("count"), Size)
                 table["number"] = list(range(min(count, MAX_CASES + 1)))
             for name in names:
@@ -80,17 +81,10 @@ def read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             raise InputError(f"{path}: [[cases]] table {number}: {error}") from error
 
 
-def op_named(name: str) -> Op:
-    if name not in OPS:
-        hint = suggestion(name, OPS) or "; `conformance list` names the ops"
-        raise InputError(f"unknown op {quote(name)}{hint}")
-    return OPS[name]
-
-
 def _combinations(op: Op, table: dict[str, Any], room: int) -> list[dict[str, Any]]:
     keywords = op.draw_keywords | op.options
     types = {name: keyword.annotation for name, keyword in keywords.items()}
-    if op.source == "darknet":
+    if op.has_dialects:
         types |= {"dialect": DialectName, "built_for": tuple[Size, Size]}
     if unknown := [name for name in table if name not in types]:
         raise InputError(f"{op.name} has no setting `{unknown[0]}`; it has {', '.join(types)}")

@@ -50,29 +50,31 @@ class Recovered:
 
 @dataclass(frozen=True)
 class Backend:
+    """Loaded code. The fields that `Port` has too are described there."""
+
     # Returns the op's outputs, or raises NotImplementedError with the reason to skip the call.
     run: Callable[[Call], Any]
     ops: frozenset[str]
     version: str = ""
     device: str = "CPU"
     profile: Profile = FLOAT32
-    # By op: what a golden's provenance must add, such as a patch without which the program crashes.
     remarks: Mapping[str, str] = field(default_factory=dict)
-    # For a backend that loads darknet's files itself. Without it, a model runs as a call for each layer.
+    # For a backend that loads a network's files itself. Without it, a model runs as a call for each layer.
     run_network: RunNetwork | None = None
-    promised: frozenset[str] = frozenset()  # the ops that it must not decline altogether
-    dialect: DialectName | None = None  # if it declares one
+    promised: frozenset[str] = frozenset()
+    dialect: DialectName | None = None
 
 
 def functions_in(package: str) -> dict[str, Callable[..., Any]]:
     """The functions named after ops that the modules of a package define."""
     found: dict[str, Callable[..., Any]] = {}
+    ops = {op.function: name for name, op in OPS.items()}
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
         if not module.ispkg and not module.name.startswith("_"):
             loaded = importlib.import_module(f"{package}.{module.name}")
             functions = inspect.getmembers(loaded, inspect.isfunction)
             found |= {
-                name: one for name, one in functions if name in OPS and one.__module__ == loaded.__name__
+                ops[name]: one for name, one in functions if name in ops and one.__module__ == loaded.__name__
             }
     return found
 

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import BackendInfo, probing
-from conformance.workers.registry import REFERENCE_BACKEND
-from conformance.workers.pool import WorkerSettings
 from conformance.errors import InputError
+from conformance.spec.port import Port
+from conformance.workers.backend import BackendSpec, Unavailable
+from conformance.workers.execution import probing
+from conformance.workers.pool import WorkerSettings
+from conformance.workers.registry import REFERENCE_BACKEND
 
 
 def line_up(
     specs: Sequence[BackendSpec], settings: WorkerSettings, *, required: bool = True
-) -> tuple[list[BackendInfo], list[str]]:
+) -> tuple[list[Port], list[str]]:
     """The backends that load, the reference's first, and a note on each that does not."""
     specs = sorted(dict.fromkeys(specs), key=lambda spec: spec.source != REFERENCE_BACKEND)
     if shared := [name for name, count in Counter(spec.name for spec in specs).items() if count > 1]:

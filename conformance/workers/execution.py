@@ -1,21 +1,24 @@
 """Running calls on a backend in worker processes, and saying what came of each."""
 
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from conformance.arrays import Array, Outputs
+from conformance.graph.layout import misfit
+from conformance.graph.nodes import Graph, Node, as_graph
+from conformance.spec import OPS, Call
+from conformance.spec.port import Outcome, Port
 from conformance.workers.backend import Backend, BackendSpec, Recovered, Unavailable, WorkerSpoiled
+from conformance.workers.give_up import GiveUp
 from conformance.workers.guards import GuardedCall
-from conformance.workers.give_up import Patience
-from conformance.workers.registry import load_backend
 from conformance.workers.pool import (
     LOAD_TIMEOUT,
     WorkerHung,
@@ -25,65 +28,26 @@ from conformance.workers.pool import (
     retire_worker,
     workers,
 )
-from conformance.bounds import Expected, Profile
-from conformance.dialects import DialectName
-from conformance.spec import Call
+from conformance.workers.registry import BUILT_IN, REFERENCE_BACKEND, load_backend
 
 MAX_OUTPUT_ELEMENTS = 1 << 26
 _LARGE_OUTPUT = 1 << 18
 _CALLS_AHEAD = 32
 
 
-@dataclass(frozen=True)
-class BackendInfo:
-    """What the parent process may know of a backend without loading it."""
-
-    spec: BackendSpec
-    ops: frozenset[str]
-    version: str
-    device: str
-    profile: Profile
-    remarks: Mapping[str, str]
-    promised: frozenset[str] = frozenset()
-    dialect: DialectName | None = None
-
-    @property
-    def name(self) -> str:
-        return self.spec.name
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: Literal["ran", "skip", "error"]
-    outputs: Outputs = field(default_factory=dict)
-    reason: str = ""
-    slack: Array | None = None  # of a `Recovered` output
-
-    def allowed(self, expected: Mapping[str, Expected]) -> Mapping[str, Expected]:
-        slack = self.slack
-        if slack is None:
-            return expected
-        return {name: one.widened(lambda _: slack) for name, one in expected.items()}
-
-
 @contextmanager
-def probing(spec: BackendSpec, settings: WorkerSettings) -> Iterator[Callable[[], BackendInfo]]:
+def probing(spec: BackendSpec, settings: WorkerSettings) -> Iterator[Callable[[], Port]]:
     """Start loading the backend in a process of its own. What this yields waits, or raises `Unavailable`."""
     with workers(WorkerSettings(jobs=1, show_output=settings.show_output)) as pool:
         future = pool.submit(describe, spec, timeout=LOAD_TIMEOUT)
 
-        def finish() -> BackendInfo:
+        def finish() -> Port:
             try:
                 return pool.result(future)
             except WorkerLost as error:
                 raise Unavailable(f"loading it {error}") from error
 
         yield finish
-
-
-def probe(spec: BackendSpec, settings: WorkerSettings) -> BackendInfo:
-    with probing(spec, settings) as finish:
-        return finish()
 
 
 @dataclass(frozen=True)
@@ -99,11 +63,11 @@ class BackendPool:
 
     def run_all(self, makers: Sequence[Callable[[], Call]], ops: Sequence[str] = ()) -> Iterator[Outcome]:
         """An outcome for each call, in order. Given their `ops`, it gives up on those that keep failing."""
-        patience = Patience()
+        give_up = GiveUp()
         futures: dict[int, Future[Outcome]] = {}
 
         def refusal(index: int) -> str:
-            return patience.refusal(ops[index]) if ops else ""
+            return give_up.refusal(ops[index]) if ops else ""
 
         for index in range(len(makers)):
             if reason := refusal(index):
@@ -120,10 +84,10 @@ class BackendPool:
             try:
                 outcome = self._workers.result(futures.pop(index))
             except WorkerLost as error:
-                patience.lost(op, self._timeout if isinstance(error, WorkerHung) else None)
+                give_up.lost(op, self._timeout if isinstance(error, WorkerHung) else None)
                 outcome = Outcome("error", reason=str(error))
             if outcome.status == "ran":
-                patience.answered(op)
+                give_up.answered(op)
             yield outcome
 
 
@@ -153,6 +117,8 @@ def loaded(spec: BackendSpec) -> Backend:
 
 def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
     """Run one call in this process."""
+    if call.name not in backend.ops and (graph := as_graph(call)):
+        return _by_nodes(backend, spec, graph)
     guarded = GuardedCall.of(call)
     try:
         returned = backend.run(guarded.call)
@@ -160,15 +126,19 @@ def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
         if isinstance(returned, Recovered):
             slack, returned = returned.slack, returned.output
         outputs = {name: as_array(name, output) for name, output in call.named(returned).items()}
-    except NotImplementedError as error:
-        return Outcome("skip", reason=" ".join(str(error).split()) or "not implemented")
     except WorkerSpoiled:
         raise
     except (Exception, SystemExit) as error:
-        return Outcome("error", reason=explain(error, spec))
+        return failed(error, spec)
     if damage := guarded.damage():
         return Outcome("error", reason=damage)
     return Outcome("ran", outputs, slack=slack)
+
+
+def failed(error: BaseException, spec: BackendSpec) -> Outcome:
+    if isinstance(error, NotImplementedError):
+        return Outcome("skip", reason=" ".join(str(error).split()) or "not implemented")
+    return Outcome("error", reason=explain(error, spec))
 
 
 def _preload(spec: BackendSpec) -> None:
@@ -178,9 +148,55 @@ def _preload(spec: BackendSpec) -> None:
         return  # the first task tries again, and reports it
 
 
-def describe(spec: BackendSpec) -> BackendInfo:
+def describe(spec: BackendSpec) -> Port:
     backend = loaded(spec)
-    return BackendInfo(spec, **{one.name: getattr(backend, one.name) for one in fields(BackendInfo)[1:]})
+    shared = {one.name: getattr(backend, one.name) for one in fields(Port) if hasattr(backend, one.name)}
+    if spec.source in BUILT_IN and spec.source != REFERENCE_BACKEND:
+        shared["ops"] |= {name for name, op in OPS.items() if op.graph}
+    return Port(spec.name, source=spec.source, loads_files=backend.run_network is not None, **shared)
+
+
+def run_nodes(
+    backend: Backend, spec: BackendSpec, graph: Graph
+) -> Iterator[tuple[str, Array, Outcome | None]]:
+    """Each value, and what went wrong with it. There the reference stands in, so that the rest still runs."""
+    troubles: dict[str, Outcome] = {}
+
+    def step(node: Node, values: dict[str, Array]) -> Outputs:
+        if node.op in backend.ops:
+            outcome = _as_node(attempt(backend, spec, graph.call(node, values)), graph, node)
+        else:
+            outcome = Outcome("skip", reason=f"it has no function {OPS[node.op].function}")
+        if outcome.status == "ran":
+            return outcome.outputs
+        troubles.update(dict.fromkeys(node.outputs, outcome))
+        return graph.reference_step(node, values)
+
+    return ((name, value, troubles.pop(name, None)) for name, value in graph.walk(graph.inputs, step))
+
+
+def _as_node(outcome: Outcome, graph: Graph, node: Node) -> Outcome:
+    outputs = dict(zip(node.outputs, outcome.outputs.values(), strict=False))
+    if outcome.status != "ran" or len(outputs) < len(node.outputs):
+        return Outcome("error", reason="returned nothing") if outcome.status == "ran" else outcome
+    for name, output in outputs.items():
+        if output.dtype != (wanted := graph.types.get(name, np.dtype(np.float32))):
+            return Outcome("error", reason=f"its output has the type {output.dtype}, not {wanted}")
+        if problem := misfit(output.shape, graph.shapes.get(name, output.shape)):
+            return Outcome("error", {name: output}, f"its output {problem}")
+    return Outcome(
+        "ran", {name: one.reshape(graph.shapes.get(name, one.shape)) for name, one in outputs.items()}
+    )
+
+
+def _by_nodes(backend: Backend, spec: BackendSpec, graph: Graph) -> Outcome:
+    outputs = {}
+    for name, value, trouble in run_nodes(backend, spec, graph):
+        if trouble:
+            place = f"{graph.unit} {name}: " if trouble.status == "error" else ""
+            return Outcome(trouble.status, reason=place + trouble.reason)
+        outputs[name] = value
+    return Outcome("ran", outputs)
 
 
 def _attempt(spec: BackendSpec, make: Callable[[], Call]) -> Outcome:

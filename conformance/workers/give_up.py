@@ -13,7 +13,7 @@ MAX_STREAK_SECONDS = 600
 
 
 @dataclass
-class Patience:
+class GiveUp:
     _hangs: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by op
     _crashes: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # since its last answer
     _streak: float = 0  # over all ops, since the last answer

@@ -16,8 +16,9 @@ from typing import Any, NoReturn, TypeVar
 import pebble
 from threadpoolctl import threadpool_limits
 
-from conformance.workers.lifetime import EXITED_WITH_ZERO, tie_to_parent, uninterrupted, worker_context
 from conformance.errors import InputError
+from conformance.spec.registry import USER_FILES, load_op_files
+from conformance.workers.lifetime import EXITED_WITH_ZERO, tie_to_parent, uninterrupted, worker_context
 
 Result = TypeVar("Result")
 LOAD_TIMEOUT = 180
@@ -77,10 +78,10 @@ class Workers:
 def workers(settings: WorkerSettings, prepare: Callable[[], object] | None = None) -> Iterator[Workers]:
     """Fresh processes, each of which calls `prepare` outside any task's time limit."""
     with (
-        worker_context(preload=["conformance.workers.execution"]) as context,
+        worker_context(preload=["conformance.workers.preloaded"]) as context,
         tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch,
     ):
-        arguments = [Path(scratch), settings, prepare]
+        arguments = [Path(scratch), settings, prepare, USER_FILES]
         pool = pebble.ProcessPool(
             settings.jobs, initializer=_start_worker, initargs=arguments, context=context
         )
@@ -103,7 +104,9 @@ def retire_worker(reason: str) -> NoReturn:
 _log_descriptor: int | None = None
 
 
-def _start_worker(scratch: Path, settings: WorkerSettings, prepare: Callable[[], object] | None) -> None:
+def _start_worker(
+    scratch: Path, settings: WorkerSettings, prepare: Callable[[], object] | None, ops: list[Path]
+) -> None:
     global _log_descriptor
     tie_to_parent()
     multiprocessing.set_start_method(None, force=True)  # a backend's own processes start as in a script
@@ -119,6 +122,7 @@ def _start_worker(scratch: Path, settings: WorkerSettings, prepare: Callable[[],
     sys.stdout = open(1, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
     threadpool_limits(settings.threads)
     os.environ["OMP_NUM_THREADS"] = str(settings.threads)  # for the libraries that load later
+    load_op_files(ops)
     if prepare:
         faulthandler.dump_traceback_later(LOAD_TIMEOUT, exit=True)
         prepare()

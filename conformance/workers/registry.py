@@ -7,10 +7,8 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
-from conformance.workers.backend import Backend, BackendSpec, Unavailable
-from conformance.frameworks.darknet.run_network import layered
-from conformance.backends.user import from_module, load_file
 from conformance.errors import InputError
+from conformance.workers.backend import Backend, BackendSpec, Unavailable
 
 REFERENCE_BACKEND = "numpy"
 ENTRY_POINT_GROUP = "conformance.backends"
@@ -62,16 +60,11 @@ def load_backend(spec: BackendSpec) -> Backend:
     """This runs foreign code, so call it in a worker process."""
     if reason := _why_unknown(spec.source):
         raise Unavailable(reason)
-    if spec.source in BUILT_IN:
-        try:
-            backend: Backend = importlib.import_module(f"{__package__}.{BUILT_IN[spec.source].package}").load(
-                spec
-            )
-        except ModuleNotFoundError as error:
-            raise Unavailable(f"{error.name} is not installed") from error
-        backend = layered(backend)
-    elif spec.source.endswith(".py"):
-        backend = load_file(Path(spec.source), spec)
-    else:
-        backend = from_module(plugged_in()[spec.source].load(), spec)
+    package = BUILT_IN[spec.source].package if spec.source in BUILT_IN else "user"
+    try:
+        backend: Backend = importlib.import_module(f"conformance.backends.{package}").load(spec)
+    except ModuleNotFoundError as error:
+        if spec.source not in BUILT_IN:
+            raise
+        raise Unavailable(f"{error.name} is not installed") from error
     return replace(backend, profile=spec.profile) if spec.profile else backend

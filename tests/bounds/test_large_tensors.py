@@ -5,14 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from conformance.bounds import FLOAT32, Bounded, Expected
-from conformance.bounds import affine
-from conformance.bounds import blocks
+from conformance.bounds import FLOAT32, Bounded, Expected, affine, blocks
 from conformance.bounds.profile import SINGLE, parse_profile
-from conformance.judge.measure import CHUNK, measure
 from conformance.judge.compare import Heading, verdict
-from conformance.spec import Call
+from conformance.judge.measure import CHUNK, measure
 from conformance.primitives import convolution as patches
+from conformance.spec import Call
 
 FLOAT = np.dtype(np.float32)
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from conformance.errors import InputError
 from conformance.frameworks.darknet import parse_network, read_network
 from conformance.frameworks.darknet.cfg.listing import network_json, network_table
 from conformance.frameworks.darknet.cfg.numbers import atof, atoi
-from conformance.errors import InputError
 
 NET = "[net]\nwidth=8\nheight=6\nchannels=4\n"  # so the first layer is at line 5
 

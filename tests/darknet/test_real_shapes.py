@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from conformance.errors import InputError
 from conformance.frameworks.darknet import parse_network, read_network, resize_network
 from conformance.frameworks.darknet.cfg.forks import FORKS
 from conformance.frameworks.darknet.cfg.rules import RULES
-from conformance.errors import InputError
 
 DEBIAN_CFGS = Path("/usr/share/darknet/cfg")
 BOTH = pytest.mark.parametrize("dialect", ["pjreddie", "alexeyab"])

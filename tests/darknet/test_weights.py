@@ -4,9 +4,15 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from conformance.frameworks.darknet import parse_network, read_network
-from conformance.frameworks.darknet.weights import iter_tensors, read_header, read_weights, weights_bytes, write_weights
 from conformance.errors import InputError
+from conformance.frameworks.darknet import parse_network, read_network
+from conformance.frameworks.darknet.weights import (
+    iter_tensors,
+    read_header,
+    read_weights,
+    weights_bytes,
+    write_weights,
+)
 
 SMALL = parse_network("[net]\nwidth=2\nheight=2\nchannels=3\n[conv]\nfilters=2\n[max]\n[conn]\noutput=1\n")
 

@@ -8,8 +8,8 @@ import pytest
 
 from conformance.frameworks.darknet.run_network import stageable_ops
 from conformance.judge.measure import wrong_elements
-from conformance.spec.suite import load_cases
 from conformance.spec import Call
+from conformance.spec.suite import load_cases
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from conformance.judge.measure import wrong_elements
-from conformance.frameworks.darknet import parse_network
-from conformance.frameworks.darknet import images
 from conformance.errors import InputError
+from conformance.frameworks.darknet import images, parse_network
 from conformance.jobs.model.inputs import read_input
+from conformance.judge.measure import wrong_elements
 from conformance.spec import Call
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 7, 3), np.uint8)

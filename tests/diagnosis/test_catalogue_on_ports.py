@@ -4,12 +4,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+from judging import rows_of
 
 from conformance.bounds import FLOAT32
-from conformance.judge.compare import Heading, verdicts
+from conformance.jobs.strength.alternatives.grid_sample_variants import Port
 from conformance.judge.causes.diagnose import Answer, diagnose
 from conformance.spec.suite import load_cases
-from conformance.jobs.strength.alternatives.grid_sample_variants import Port
 
 cases = cache(load_cases)
 
@@ -21,7 +21,7 @@ def causes(op, port, part=""):
         call = case.call()
         with np.errstate(all="ignore"):
             outputs = call.named(port(*call.inputs, **call.keywords))
-        rows = verdicts(Heading(case.id, op, "port"), outputs, call.expect(FLOAT32, outputs))
+        rows = rows_of(call, outputs)
         answers.append(Answer(op, case.call, outputs, [name for name, row in rows.items() if row.is_failure]))
     found = zip(answers, diagnose(answers, FLOAT32), strict=True)
     return {named[name].cause if name in named else "" for answer, named in found for name in answer.wrong}

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from judging import rows_of
 
 import conformance
-from conformance.workers.backend import BackendSpec
-from conformance.workers.execution import attempt
 from conformance.backends.user import from_module
 from conformance.bounds import FLOAT32
-from conformance.judge.compare import Heading, verdicts
 from conformance.judge.causes.diagnose import Answer, diagnose
-from conformance.spec.suite import load_cases
 from conformance.report.findings import find
+from conformance.spec.suite import load_cases
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt
 
 pytest.importorskip("torch")
 
@@ -45,7 +45,7 @@ def diagnoses(op, source):
     backend, answers = from_module(module, SPEC), []
     for call in calls(op):
         if (outcome := attempt(backend, SPEC, call)).status == "ran":
-            rows = verdicts(Heading("", op, ""), outcome.outputs, call.expect())
+            rows = rows_of(call, outcome.outputs)
             wrong = [name for name, row in rows.items() if row.is_failure]
             answers.append(Answer(op, lambda call=call: call, outcome.outputs, wrong))
     assert len(answers) > 20
@@ -134,6 +134,6 @@ def test_a_passing_assertion_does_not_load_the_catalogue():
     script = (
         "import sys, numpy, conformance; x = numpy.ones((1, 1, 2, 2), 'f');"
         "conformance.assert_conforms('upsample', x, x, stride=1);"
-        "sys.exit('conformance.spec.mistakes' in sys.modules)"
+        "sys.exit('conformance.judge.causes.catalogue' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

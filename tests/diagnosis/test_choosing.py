@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 from conformance.bounds import FLOAT32
-from conformance.judge.causes.search import find_causes
 from conformance.judge.causes.observations import Fit, Observation
+from conformance.judge.causes.search import find_causes
 
 
 @dataclass(eq=False, kw_only=True)

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from judging import rows_of
 
-from conformance.workers.backend import BackendSpec
-from conformance.workers.execution import attempt
 from conformance.backends.user import from_module
 from conformance.bounds import FLOAT32
-from conformance.judge.compare import Heading, verdicts
 from conformance.judge.causes.diagnose import Answer, diagnose
 from conformance.spec.suite import load_cases
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt
 
 SPEC = BackendSpec("port.py")
 NETWORK_PORT = (Path(__file__).parents[1] / "ports" / "network_port.py").read_text()
@@ -86,7 +86,7 @@ def causes(op, source, old="", new=""):
         with np.errstate(all="ignore"):
             outcome = attempt(backend, SPEC, call)
         if outcome.status == "ran":
-            rows = verdicts(Heading("", op, ""), outcome.outputs, call.expect(own=outcome.outputs))
+            rows = rows_of(call, outcome.outputs)
             wrong = [name for name, row in rows.items() if row.is_failure]
             answers.append(Answer(op, lambda call=call: call, outcome.outputs, wrong))
     assert len(answers) >= 8

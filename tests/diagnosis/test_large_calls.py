@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from conformance.bounds import FLOAT32
-from conformance.judge.causes import observations
-from conformance.judge.causes import trimming
+from conformance.judge.causes import observations, trimming
+from conformance.judge.causes.catalogue import Mistake, catalogue
 from conformance.judge.causes.diagnose import Answer, diagnose
-from conformance.spec.case import Case
-from conformance.spec.mistakes import CATALOGUE, Mistake
 from conformance.spec import Call
+from conformance.spec.case import Case
 
 WARP = Case("grid_sample", {"shape": (1, 2, 101, 101), "output": (101, 101)})
 
@@ -45,7 +44,7 @@ def diagnosis(call, output):
 )
 def test_the_cause_is_found_on_a_part(tried, case, mistake):
     call = case.call()
-    output = CATALOGUE[mistake].run(call)["output"]
+    output = catalogue()[mistake].run(call)["output"]
     tried.clear()
     assert mistake in diagnosis(call, output).cause
     assert np.median(tried) < output.size / 4

@@ -13,23 +13,27 @@ import safetensors.numpy
 from faults.mutations import changed_bytes, changed_cfg, changed_npy, changed_npz, changed_tree, odd_value
 from PIL import Image
 
-from conformance.jobs.audit.weights import audit_weights
-from conformance.workers.execution import Outcome
-from conformance.bounds import FLOAT32
-from conformance.judge.results import Participant
-from conformance.judge.compare import Heading
+from conformance.errors import InputError
 from conformance.frameworks.darknet import parse_network, read_network
 from conformance.frameworks.darknet.cfg.forks import FORKS
 from conformance.frameworks.darknet.cfg.listing import network_json, network_table
+from conformance.frameworks.darknet.graph import check_runnable, to_graph
+from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, seeded_weights
 from conformance.frameworks.darknet.weights import read_weights, weights_bytes
-from conformance.errors import InputError
+from conformance.frameworks.float16.caffe_messages import message
+from conformance.jobs.audit.summary import audit_text
+from conformance.jobs.audit.weights import audit_weights
 from conformance.jobs.exchange.check import _outcome, _stored
 from conformance.jobs.exchange.export import export_cases
 from conformance.jobs.exchange.manifest import MANIFEST, read_manifest
+from conformance.jobs.model.dumps import open_dump
+from conformance.jobs.model.inputs import read_input
+from conformance.jobs.model.judging import judge_run
+from conformance.jobs.run.comparisons import judge_case
 from conformance.judge.baselines import apply_baselines, load_baselines
-from conformance.jobs.run.comparisons import Entrant, judge_case
+from conformance.judge.compare import Heading
+from conformance.spec import OPS, draw
 from conformance.spec.case import Case
-from conformance.spec.suite import load_cases, read_suite
 from conformance.spec.goldens import (
     Entry,
     GoldenError,
@@ -38,16 +42,8 @@ from conformance.spec.goldens import (
     read_recording,
     write_recording,
 )
-from conformance.jobs.model.dumps import open_dump
-from conformance.jobs.model.inputs import read_input
-from conformance.jobs.model.judge import Model, judge
-from conformance.jobs.model.port import Port
-from conformance.frameworks.darknet.graph import check_runnable, reference_outputs
-from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, seeded_weights
-from conformance.spec import OPS
-from conformance.spec import draw
-from conformance.frameworks.float16.caffe_messages import message
-from conformance.jobs.audit.summary import audit_text
+from conformance.spec.port import Outcome, Port
+from conformance.spec.suite import load_cases, read_suite
 
 NET = (
     "[net]\nwidth=3\nheight=2\nchannels=3\n[convolutional]\nfilters=2\nsize=1\nbatch_normalize=1\n[softmax]\n"
@@ -84,7 +80,7 @@ def cases_by_op():
 def small_model():
     network = parse_network(NET)
     weights, x = seeded_weights(network, ""), seeded_input(network, 1, "")
-    outputs = {str(layer.index): output for layer, output in reference_outputs(network, weights, x)}
+    outputs = dict(to_graph(network, weights, x).reference_outputs())
     return network, weights, x, outputs
 
 
@@ -102,7 +98,9 @@ def compute(network):
     check_runnable(network, network.time_steps)
     weights, x = seeded_weights(network, ""), seeded_input(network, network.time_steps, "")
     weights_bytes(network, weights)
-    for layer, output in reference_outputs(network, weights, x):
+    for layer, (_, output) in zip(
+        network.layers, to_graph(network, weights, x).reference_outputs(), strict=True
+    ):
         assert output.shape == (len(x), *layer.result_shape)
 
 
@@ -127,7 +125,7 @@ def tree(random, folder):
 def weights(random, folder):
     network, tensors, x, _ = small_model()
     path = written(folder / "a.weights", changed_bytes(random, weights_bytes(network, tensors)))
-    list(reference_outputs(network, read_weights(path, network), x))
+    list(to_graph(network, read_weights(path, network), x).reference_outputs())
     audit(path, written(folder / "a.cfg", NET))
 
 
@@ -153,7 +151,7 @@ def suite(random, folder):
     for name, settings in list(read_suite(path))[:2]:
         case = Case(name, settings)
         outputs = {name: expected.rounded() for name, expected in case.call().expect().items()}
-        rows = judge_case(case, [Entrant("right", FLOAT32, Outcome("ran", outputs))], folder).rows
+        rows = judge_case(case, [(Port("right"), Outcome("ran", outputs))], folder).rows
         assert rows, "nothing was judged"
         assert all(row.status != "error" for row in rows), rows
 
@@ -173,8 +171,7 @@ def baseline(random, folder):
 def dump(random, folder):
     network, tensors, x, outputs = small_model()
     path = written(folder / "a.npz", changed_npz(random, outputs))
-    port = Port(Participant("a", "", "", ""), FLOAT32, open_dump(path, network, 1))
-    list(judge(Model("a", network, tensors, path, x), port))
+    judge_run("a", to_graph(network, tensors, x), Port("a"), Outcome("ran", open_dump(path, network, 1)))
 
 
 def input_array(random, folder):
@@ -205,7 +202,7 @@ def manifest(random, folder):
     content = structured(random, entry, lambda case: json.dumps({"format": 1, "cases": [case]}).encode())
     written(folder / MANIFEST, content)
     for case in read_manifest(folder).cases:
-        judge_case(_stored(folder, case, None), [Entrant("a", FLOAT32, _outcome(folder, case))], folder)
+        judge_case(_stored(folder, case, None), [(Port("a"), _outcome(folder, case))], folder)
 
 
 def changed_safetensors(random, content):

@@ -14,13 +14,13 @@ import numpy as np
 import pytest
 
 from conformance.cli.weights import weights
-from conformance.judge.results import Results
-from conformance.judge.compare import Heading
 from conformance.errors import InputError
 from conformance.files import write_atomically
+from conformance.judge.compare import Heading
+from conformance.judge.results import Results
 from conformance.judge.write_baseline import accept_failures
-from conformance.spec.goldens import Provenance, Recording, write_recording
 from conformance.report.folder import write_reports
+from conformance.spec.goldens import Provenance, Recording, write_recording
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
 

@@ -13,17 +13,17 @@ from faults.campaign import cap_memory
 from faults.targets import NET, small_model, written
 from PIL import Image
 
-from conformance.jobs.audit.weights import audit_weights
-from conformance.frameworks.darknet import read_network
-from conformance.frameworks.darknet.weights import read_weights
 from conformance.errors import InputError
+from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.graph import check_runnable
+from conformance.frameworks.darknet.weights import read_weights
+from conformance.jobs.audit.weights import audit_weights
 from conformance.jobs.exchange.manifest import read_manifest
+from conformance.jobs.model.dumps import open_dump
+from conformance.jobs.model.inputs import read_input
 from conformance.judge.baselines import load_baselines
 from conformance.spec.case import Case
 from conformance.spec.suite import read_suite
-from conformance.jobs.model.dumps import open_dump
-from conformance.jobs.model.inputs import read_input
-from conformance.frameworks.darknet.graph import check_runnable
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 

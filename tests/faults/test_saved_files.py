@@ -9,18 +9,18 @@ from faults.targets import NET, cases_by_op, written
 from PIL import Image
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
-from conformance.judge.compare import Heading
-from conformance.frameworks.darknet import read_network
 from conformance.documents import read_toml
 from conformance.errors import InputError
+from conformance.frameworks.darknet import read_network
 from conformance.jobs.exchange.check import check_export
 from conformance.jobs.exchange.export import export_cases
-from conformance.judge.write_baseline import accept_failures
-from conformance.judge.baselines import load_baselines
-from conformance.jobs.run.plan import Plan
-from conformance.spec.suite import _suite_files
 from conformance.jobs.model.plan import ModelPlan
 from conformance.jobs.model.run import run_model
+from conformance.jobs.run.plan import Plan
+from conformance.judge.baselines import load_baselines
+from conformance.judge.compare import Heading
+from conformance.judge.write_baseline import accept_failures
+from conformance.spec.suite import _suite_files
 
 TREE_CFG = (
     "\ufeff# Réseau\r\n[net]\r\nwidth=1\r\nheight=1\r\nchannels=3\r\n"

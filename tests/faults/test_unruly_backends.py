@@ -4,12 +4,12 @@ from functools import partial
 
 import pytest
 
-from conformance.workers.give_up import Patience
-from conformance.workers.pool import WorkerSettings
 from conformance.errors import InputError
-from conformance.jobs.run.plan import Plan
 from conformance.jobs.run.gate import run_gate
+from conformance.jobs.run.plan import Plan
 from conformance.report.folder import write_reports
+from conformance.workers.give_up import GiveUp
+from conformance.workers.pool import WorkerSettings
 
 ONE_CASE = "upsample/ and 1x2x1x5 and scale:1.0 and stride:4"
 # What a case does with its right answer `y`, and the start of what its row then says. Nothing means a pass.
@@ -102,7 +102,7 @@ def test_giving_up_is_the_same_for_any_number_of_workers(port, tmp_path, monkeyp
 
 
 def test_what_wears_out_patience():
-    patience = Patience()
+    patience = GiveUp()
     for _ in range(1000):
         patience.lost("now and then", None)
         patience.answered("now and then")

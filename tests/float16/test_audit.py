@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from conformance.jobs.audit import measure as measuring
-from conformance.jobs.audit.weights import audit_weights
-from conformance.frameworks.float16.caffemodel import iter_blobs
+from conformance.errors import InputError
 from conformance.frameworks.darknet import read_network
 from conformance.frameworks.darknet.weights import write_weights
-from conformance.errors import InputError
 from conformance.frameworks.float16.caffe_messages import message
+from conformance.frameworks.float16.caffemodel import iter_blobs
 from conformance.frameworks.float16.rounding import FLOAT16, FLOAT32, FLOAT64, narrow, ties
+from conformance.jobs.audit import measure as measuring
 from conformance.jobs.audit.summary import audit_text
+from conformance.jobs.audit.weights import audit_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

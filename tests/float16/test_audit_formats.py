@@ -8,12 +8,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from conformance.jobs.audit.weights import audit_weights
+from conformance.errors import InputError
 from conformance.frameworks.darknet import parse_network, read_network
 from conformance.frameworks.darknet.weights import read_weights
-from conformance.errors import InputError
 from conformance.frameworks.float16.caffe_messages import message
 from conformance.jobs.audit.summary import audit_text, headline
+from conformance.jobs.audit.weights import audit_weights
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 1384268\n"
 LARGE, FINE = np.float32([1, 1e6]), np.float32([1, 2])

@@ -6,9 +6,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from conformance.frameworks.float16.rounding import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, narrow, ties, widen
 from conformance.judge.measure import wrong_elements
 from conformance.spec.suite import load_cases
-from conformance.frameworks.float16.rounding import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, narrow, ties, widen
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -5,16 +5,16 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from conformance.workers.backend import BackendSpec
-from conformance.workers.pool import WorkerSettings
 from conformance.errors import InputError
 from conformance.frameworks.float16.rounding import FLOAT16, narrow
-from conformance.jobs.sweep.summary import sweep_json, sweep_text
 from conformance.jobs.init import write_backend
 from conformance.jobs.sweep.block import sweep_block
 from conformance.jobs.sweep.mismatches import MAX_RANGES, Range, compare, merged
 from conformance.jobs.sweep.run import parse_range, run_sweep
 from conformance.jobs.sweep.staircase import PATTERNS, staircase
+from conformance.jobs.sweep.summary import sweep_json, sweep_text
+from conformance.workers.backend import BackendSpec
+from conformance.workers.pool import WorkerSettings
 
 ONE = 0x3F800000
 

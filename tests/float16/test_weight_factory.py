@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from conformance.bounds import FLOAT32
-from conformance.judge.measure import wrong_elements
-from conformance.spec import Call
 from conformance.frameworks.float16.caffe_messages import message
 from conformance.frameworks.float16.order_statistics import _lowest_probabilities
 from conformance.frameworks.float16.tensorrt_vectors import read_vectors
+from conformance.judge.measure import wrong_elements
+from conformance.spec import Call
 
 COUNT = 20001
 

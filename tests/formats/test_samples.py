@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from conformance.workers.pool import WorkerSettings
 from conformance.errors import InputError
 from conformance.jobs.exchange.check import check_export
 from conformance.jobs.exchange.manifest import read_manifest
-from conformance.judge.baselines import load_baselines
 from conformance.jobs.run.plan import Plan
-from conformance.spec.case import Case
-from conformance.spec.suite import read_suite
-from conformance.spec.goldens import GoldenError, read_recording
+from conformance.judge.baselines import load_baselines
 from conformance.report.folder import write_reports
+from conformance.spec.case import Case
+from conformance.spec.goldens import GoldenError, read_recording
+from conformance.spec.suite import read_suite
+from conformance.workers.pool import WorkerSettings
 
 SAMPLES = Path(__file__).with_name("format_1")
 CASE = "upsample/stride:2+scale:0.5/1x1x1x1"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from conformance import reference
+from conformance.jobs.strength.alternatives.grid_sample_variants import Port
 from conformance.judge.measure import wrong_elements
 from conformance.spec.suite import load_cases
-from conformance.jobs.strength.alternatives.grid_sample_variants import Port
 
 
 def scale_taken_for(nearby):

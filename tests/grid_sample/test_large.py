@@ -8,11 +8,11 @@ import pytest
 
 from conformance import assert_conforms, reference
 from conformance.bounds.profile import PROFILES
-from conformance.judge.measure import wrong_elements
-from conformance.spec.case import Case
-from conformance.spec import Call
-from conformance.primitives.grid_sample import blocks
 from conformance.jobs.strength.alternatives.grid_sample_variants import CORRECT
+from conformance.judge.measure import wrong_elements
+from conformance.primitives.grid_sample import blocks
+from conformance.spec import Call
+from conformance.spec.case import Case
 
 MODES, PADDINGS = ["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"]
 

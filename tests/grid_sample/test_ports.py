@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance.judge.measure import wrong_elements
-from conformance.jobs.run.plan import Plan
 from conformance.jobs.run.gate import run_gate
-from conformance.spec.suite import load_cases
+from conformance.jobs.run.plan import Plan
 from conformance.jobs.strength.alternatives.grid_sample_variants import CORRECT
+from conformance.judge.measure import wrong_elements
+from conformance.spec.suite import load_cases
 
 PORTS = Path(__file__).parents[1] / "ports"
 ALIGNED_BORDER = "grid_sample/bilinear+border+align_corners/points:{}+2x2x5x7"

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from conformance.bounds.profile import parse_profile
-from conformance.judge.measure import wrong_elements
 from conformance.errors import InputError
+from conformance.jobs.strength.alternatives.grid_sample_variants import CORRECT
+from conformance.judge.measure import wrong_elements
 from conformance.spec import Call
 from conformance.spec.draw import Draw
-from conformance.jobs.strength.alternatives.grid_sample_variants import CORRECT
 
 ROW = (10, 20, 40, 80)
 INF, NAN = np.inf, np.nan

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conformance.workers.backend import Unavailable
 from conformance.backends.cupy.channels import channel_sums, scale_and_shift
 from conformance.backends.cupy.pooling import maxpool_backward
 from conformance.backends.cupy.runtime import download, upload, using
 from conformance.backends.cupy.runtime.host import Host
 from conformance.backends.cupy.upsample import upsample
+from conformance.workers.backend import Unavailable
 
 FAULTY_BACKEND = """
 from dataclasses import replace

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from conformance.workers.backend import BackendSpec, Unavailable
 from conformance.backends.cupy.channels import Channels
 from conformance.backends.cupy.runtime import download, empty, launch, upload, using
 from conformance.backends.cupy.runtime.host import Host
 from conformance.backends.cupy.runtime.signatures import KERNELS, kernels_in
+from conformance.workers.backend import BackendSpec, Unavailable
 from conformance.workers.registry import load_backend
 
 ONE_LAUNCH = """

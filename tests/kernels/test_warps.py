@@ -7,8 +7,7 @@ import pytest
 
 from conformance.backends.cupy.batch_norm import batch_statistics
 from conformance.backends.cupy.channels import channel_sums
-from conformance.backends.cupy.runtime import download, upload, using
-from conformance.backends.cupy.runtime import signatures
+from conformance.backends.cupy.runtime import download, signatures, upload, using
 from conformance.backends.cupy.runtime.host import Host
 
 

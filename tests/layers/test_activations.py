@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from conformance.bounds import FLOAT32, Bounded
-from conformance.judge.measure import wrong_elements
 from conformance.errors import InputError
-from conformance.spec import Call
 from conformance.frameworks.darknet.arithmetic.activations import ACTIVATIONS, activate
+from conformance.judge.measure import wrong_elements
+from conformance.spec import Call
 
 X = (np.linspace(-1, 1, 40_001) ** 3 * 60).astype(np.float32).reshape(1, 1, 1, -1)
 

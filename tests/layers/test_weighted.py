@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from conformance.judge.measure import wrong_elements
+from conformance.spec import Call
 from conformance.spec.case import Case
 from conformance.spec.suite import load_cases
-from conformance.spec import Call
 
 all_cases = cache(load_cases)
 

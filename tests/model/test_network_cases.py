@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from ports import network_port
 
-from conformance.workers.backend import BackendSpec
 from conformance.backends.darknet.overruns import decline_loading_crash
-from conformance.workers.execution import attempt
 from conformance.backends.user import from_module
 from conformance.bounds import FLOAT32
-from conformance.judge.compare import Heading, verdict
 from conformance.frameworks.darknet import parse_network
-from conformance.spec.suite import load_cases
-from conformance.frameworks.darknet.graph import reference_outputs
-from conformance.frameworks.darknet.ops.network import unpack
+from conformance.frameworks.darknet.graph import to_graph
 from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, seeded_weights
+from conformance.frameworks.darknet.ops.network import unpack
+from conformance.judge.compare import Heading, verdict
 from conformance.spec import OPS
+from conformance.spec.suite import load_cases
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt
 
 SPEC = BackendSpec("network_port.py")
 
@@ -91,7 +91,7 @@ def test_every_snippet_is_a_case():
 
 def test_every_option_of_a_layer_reaches_its_op():
     for call in calls("network").values():
-        for layer in unpack(*call.inputs[1:], call.dialect)[0].layers:
+        for layer in unpack(call)[0].layers:
             given = {*layer.options, *(name.replace(".", "_") for name, _ in layer.parameters)}
             assert given <= OPS[layer.type].parameters.keys(), layer.type
 
@@ -115,7 +115,9 @@ def test_seeded_outputs_stay_of_order_one_through_a_deep_residual_network():
     convolution = "[convolutional]\nbatch_normalize=1\nfilters=8\nsize=3\npad=1\nactivation=leaky\n"
     blocks = (convolution * 2 + "[shortcut]\nfrom=-3\n") * 20
     network = parse_network("[net]\nwidth=8\nheight=8\nchannels=3\n" + convolution * 60 + blocks)
-    outputs = reference_outputs(network, seeded_weights(network, "test"), seeded_input(network, 1, "other"))
+    outputs = to_graph(
+        network, seeded_weights(network, "test"), seeded_input(network, 1, "other")
+    ).reference_outputs()
     sizes = [np.sqrt(np.mean(output**2)) for _, output in outputs]
     assert min(sizes) > 0.03
     assert max(sizes) < 10

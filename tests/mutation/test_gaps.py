@@ -5,15 +5,15 @@ import pytest
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.backends.darknet.overruns import decline_overrun
-from conformance.frameworks.darknet.run_network import stageable_ops
+from conformance.errors import InputError
 from conformance.frameworks.darknet import parse_network
 from conformance.frameworks.darknet.cfg.forks import ALEXEYAB
 from conformance.frameworks.darknet.cfg.hazards import loading_crash
+from conformance.frameworks.darknet.run_network import stageable_ops
 from conformance.frameworks.darknet.staging.stage import stage
-from conformance.errors import InputError
+from conformance.spec import Call
 from conformance.spec.case import Case
 from conformance.spec.suite import load_cases
-from conformance.spec import Call
 
 
 def blurred(shape, size):

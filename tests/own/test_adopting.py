@@ -2,12 +2,12 @@
 
 import os
 
+from conformance.backends.user import load
+from conformance.jobs.init import write_backend
+from conformance.spec import OPS
+from conformance.spec.suite import load_cases
 from conformance.workers.backend import BackendSpec
 from conformance.workers.execution import attempt
-from conformance.backends.user import load_file
-from conformance.spec.suite import load_cases
-from conformance.spec import OPS
-from conformance.jobs.init import write_backend
 
 SELECTION = "upsample/ and 1x2x1x5"
 IGNORES_SCALE = "def upsample(x, *, stride, scale):\n    return x.repeat(stride, 2).repeat(stride, 3)"
@@ -27,7 +27,7 @@ def test_the_scaffold_of_every_op_runs(tmp_path):
     write_backend(path, list(OPS))
     assert "    padding_mode: zeros, border, reflection\n" in path.read_text("utf-8")
     spec = BackendSpec(str(path))
-    backend = load_file(path, spec)
+    backend = load(spec)
     for case in {case.op: case for case in reversed(load_cases())}.values():
         outcome = attempt(backend, spec, case.call())
         assert (case.id, outcome.status, outcome.reason) == (case.id, "ran", "")

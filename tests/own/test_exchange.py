@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance.workers.pool import WorkerSettings
-from conformance.frameworks.darknet import read_network
 from conformance.errors import InputError
+from conformance.frameworks.darknet import read_network
 from conformance.jobs.exchange.check import check_export
 from conformance.jobs.exchange.export import export_cases
 from conformance.jobs.exchange.manifest import read_manifest
 from conformance.jobs.run.plan import Plan
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
+from conformance.workers.pool import WorkerSettings
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "run_exported.c"
 

@@ -5,14 +5,14 @@ import functools
 
 import numpy as np
 import torch
+from judging import rows_of
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from conformance.workers.backend import BackendSpec
 from conformance.backends.torch import load
 from conformance.bounds.profile import parse_profile
-from conformance.judge.compare import Heading, verdicts
+from conformance.workers.backend import BackendSpec
 
 aten = torch.ops.aten
 TORCH = load(BackendSpec("torch"))
@@ -166,5 +166,4 @@ def emulate(name, call):
 
 
 def rows_under(profile, case, call, outputs):
-    expected = call.expect(parse_profile(profile), outputs)
-    return list(verdicts(Heading(case.id, case.op, "emulation"), outputs, expected).values())
+    return list(rows_of(call, outputs, parse_profile(profile), case.id).values())

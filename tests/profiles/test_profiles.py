@@ -10,11 +10,11 @@ from profiles.emulations import EMULATIONS, TORCH, emulate, rows_under
 
 from conformance.bounds.profile import parse_profile
 from conformance.bounds.transforms import winograd_gains, winograd_matrices
-from conformance.judge.compare import passes
 from conformance.judge.causes.diagnose import Answer, diagnose
+from conformance.judge.compare import passes
+from conformance.spec import Call
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
-from conformance.spec import Call
 
 LONG_SUM = "convolutional/padding:1+linear/1x512x4x5+filters:8+size:3+normal"
 SHORT_SUM = "convolutional/padding:1+linear/1x3x4x5+filters:8+size:3+normal"

@@ -3,8 +3,8 @@ import pytest
 
 from conformance import assert_conforms
 from conformance.bounds import Expected
-from conformance.judge.results import Results
 from conformance.judge.compare import Heading, verdict
+from conformance.judge.results import Results
 from conformance.report.summary import print_summary
 
 

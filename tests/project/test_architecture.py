@@ -1,6 +1,7 @@
 """Imports point one way, as the table in docs/architecture.md says."""
 
 import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "conformance"
-FOUNDATIONS = {"arrays", "dialects", "documents", "errors", "files", "npy", "stages", "wording"}
+FOUNDATIONS = {"arrays", "dialects", "documents", "errors", "files", "npy", "progress", "wording"}
 TABLE_ROWS = re.findall(
     r"^\| (`.*?) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.MULTILINE
 )
@@ -38,6 +39,26 @@ def test_a_package_imports_only_from_below():
         if importer in FOUNDATIONS or DEPTH[imported] <= DEPTH[importer]:
             upward.append(f"{path.relative_to(ROOT)} imports {name}")
     assert upward == []
+
+
+@pytest.mark.parametrize("package", ["bounds", "primitives", "spec", "graph", "judge", "workers", "report"])
+def test_a_neutral_package_imports_no_framework(package):
+    frameworks = (
+        "conformance.frameworks",
+        "conformance.backends",
+        "conformance.jobs",
+        "torch",
+        "onnx",
+        "cv2",
+    )
+    names = (name for path in (PACKAGE / package).rglob("*.py") for name in imports_of(path))
+    assert [name for name in names if name.startswith(frameworks)] == []
+
+
+def test_no_modules_import_each_other():
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    imported = {name: {one.rpartition(".")[0] for one in imports_of(path)} for name, path in modules.items()}
+    graphlib.TopologicalSorter(imported).prepare()
 
 
 @pytest.mark.parametrize("backend", ["torch", "cupy"])

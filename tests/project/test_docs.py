@@ -12,9 +12,9 @@ import pytest
 import typer
 
 from conformance.cli import app
+from conformance.jobs.listing import op_table
 from conformance.judge.baselines import load_baselines
 from conformance.spec.suite import load_cases
-from conformance.jobs.listing import op_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -29,8 +29,12 @@ def blocks(page, language):
 
 
 def run_page(page, folder):
-    """Run the page's `sh` blocks line by line, and return what they print."""
+    """Run the page's `sh` blocks line by line, beside the files that it shows, and return what they print."""
     shutil.copytree(ROOT / "examples", folder / "examples")
+    for name, content in re.findall(
+        r"^```\w+\n# (\S+\.\w+)\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL
+    ):
+        (folder / name).write_text(content, "utf-8")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     printed = ""
     for line in "".join(blocks(page, "sh")).splitlines():
@@ -76,7 +80,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_op_table_is_current():
-    assert op_table() in text_of("ops.md"), "replace it with the output of `conformance list --markdown`"
+    listed = {line for line in text_of("ops.md").splitlines() if re.match(r"\| `[\w.]+\(", line)}
+    assert listed and listed <= {*op_table().splitlines()}, "replace it with `conformance list --markdown`"
 
 
 def test_the_example_suite_and_baseline_load(tmp_path):

@@ -10,13 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from report.made_results import HOSTILE, failure, row
 
-from conformance.judge.results import COLUMNS, Participant, Results
 from conformance.files import UNFORCED
+from conformance.judge.results import COLUMNS, Results
 from conformance.report.folder import REPORT_FILES, clear_reports, write_reports
 from conformance.report.json_report import results_json
 from conformance.report.junit import junit_xml
 from conformance.report.spreadsheet import write_csv
 from conformance.report.tolerances import tolerance_table
+from conformance.spec.port import Port
 
 EVERY_STATUS = [
     row("p"),
@@ -77,7 +78,7 @@ def test_formulas_are_disarmed_and_numbers_are_not(tmp_path):
 
 def test_hostile_text_stays_text_in_every_file(tmp_path):
     texts = dict.fromkeys(["op", "backend", "output", "diagnosis", "warning", "rerun"], HOSTILE)
-    participants = [Participant(*[HOSTILE] * 4)]
+    participants = [Port(*[HOSTILE] * 3)]
     write_reports(Results([failure(HOSTILE, **texts)], HOSTILE, participants, [HOSTILE], [HOSTILE]), tmp_path)
     for name in REPORT_FILES:
         assert not set((tmp_path / name).read_text(encoding="utf-8")) & set("\x00\x1b\ufffe")

@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 from report.made_results import EVIDENCE, HOSTILE, failure, row
 
-from conformance.judge.results import Participant, Results
+from conformance.judge.results import Results
 from conformance.report.html_report import write_html
 from conformance.report.page_data import anchor
 from conformance.report.tolerances import tolerance_table
+from conformance.spec.port import Port
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -53,7 +54,7 @@ def show(browser, tmp_path):
 
 
 def test_a_failure_shows_its_elements_plots_and_command(show):
-    page = show(Results(MIXED, participants=[Participant("cuda-host", "1", "host execution", "float32")]))
+    page = show(Results(MIXED, participants=[Port("cuda-host", "1", "host execution")]))
     expect(page.locator("h1")).to_have_text("Does not conform")
     expect(page.locator("#participants")).to_contain_text("not a GPU run")
     port, torch = page.locator("#matrix tr", has_text="grid_sample").locator("td").all()

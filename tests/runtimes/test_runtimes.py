@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from conformance.workers.backend import BackendSpec
-from conformance.workers.execution import attempt, loaded
 from conformance.bounds import FLOAT32
 from conformance.bounds.profile import parse_profile
-from conformance.judge.measure import wrong_elements
 from conformance.frameworks.darknet import parse_network
 from conformance.frameworks.darknet.weights import weights_bytes
+from conformance.jobs.shrink.failure import failures
+from conformance.judge.measure import wrong_elements
+from conformance.spec import Call
 from conformance.spec.case import Case
 from conformance.spec.suite import load_cases
-from conformance.spec import Call
-from conformance.jobs.shrink.failure import failures
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt, loaded
 
 
 def outcome_of(backend, module, call):

@@ -9,19 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from conformance.workers.backend import BackendSpec
 from conformance.backends.darknet import DEBIAN_LIBRARY
-from conformance.workers.execution import attempt, loaded
-from conformance.frameworks.darknet.run_network import layered
-from conformance.workers.pool import WorkerSettings
-from conformance.spec.case import Case
-from conformance.spec.suite import load_cases
 from conformance.jobs.shrink.failure import failures
 from conformance.jobs.shrink.order import complexity
 from conformance.jobs.shrink.run import reduce, shrink_case
 from conformance.jobs.shrink.scripts import scripts_for
 from conformance.jobs.shrink.scripts.literals import tensor_lines, text_literal
 from conformance.jobs.shrink.search import Search
+from conformance.spec.case import Case
+from conformance.spec.suite import load_cases
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import attempt, loaded
+from conformance.workers.pool import WorkerSettings
 
 SCALED = "upsample/stride:3+scale:0.3/2x3x4x6+normal"
 UPSAMPLE = "def upsample(x, *, stride, scale):\n    return x.repeat(stride, 2).repeat(stride, 3){}\n"
@@ -35,7 +34,7 @@ def built_in_cases():
 def searched(source, case, budget=500):
     """Shrink in this process, which the backends used here survive."""
     spec = BackendSpec(str(source))
-    backend = layered(loaded(spec))
+    backend = loaded(spec)
     call = case.call()
     first = next(failures(call, attempt(backend, spec, call), backend.profile))
     search = Search(lambda call: attempt(backend, spec, call), backend.profile, first, budget)

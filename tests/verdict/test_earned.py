@@ -9,15 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance import InputError, assert_conforms, reference
-from conformance.workers.backend import BackendSpec
-from conformance.workers.execution import BackendInfo, Outcome
 from conformance.bounds.profile import parse_profile
-from conformance.judge.baselines import load_baselines
-from conformance.jobs.run.comparisons import Entrant, judge_case
-from conformance.jobs.run.plan import Plan
-from conformance.jobs.run.gate import conclude
-from conformance.spec.suite import load_cases
 from conformance.frameworks.goldens import built_in_references
+from conformance.jobs.run.comparisons import judge_case
+from conformance.jobs.run.gate import conclude
+from conformance.jobs.run.plan import Plan
+from conformance.judge.baselines import load_baselines
+from conformance.spec.port import Outcome, Port
+from conformance.spec.suite import load_cases
 
 CASES = load_cases()
 PROFILES = ["float32", "tf32", "float16", "float16-sums", "bfloat16", "float16+winograd", "bfloat16+ftz+fft"]
@@ -37,13 +36,12 @@ FEW = "1x2x1x5 or avgpool/defaults or logistic/defaults or l2norm/defaults"
 
 def verdict_of(cases, profile, change, **fields):
     plan, profile = Plan(**fields), parse_profile(profile)
-    port = BackendInfo(BackendSpec("port.py"), frozenset(), "1", "CPU", profile, {})
+    port = Port("port.py", "1", profile=profile)
     judgements = {}
     for case in cases:
         with np.errstate(all="ignore"):
             outputs = {name: change(one.rounded()) for name, one in case.call().expect().items()}
-        entrant = Entrant(port.name, profile, Outcome("ran", outputs))
-        judgements[case.id] = judge_case(case, [entrant], built_in_references())
+        judgements[case.id] = judge_case(case, [(port, Outcome("ran", outputs))], built_in_references())
     baselines = load_baselines(plan.baseline_files(), {case.id for case in cases}, built_in=False)
     return conclude(plan, [port], judgements, cases, baselines, [])
 

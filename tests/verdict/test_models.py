@@ -112,10 +112,12 @@ def test_the_heads_of_a_trained_model_tell_mistakes_from_float16(shared_data):
     torch = pytest.importorskip("torch")
     from ports.torch_detector import FORMS, MISTAKES, Detector
 
-    from conformance.judge.compare import passes
     from conformance.frameworks.darknet import read_network
+    from conformance.frameworks.darknet.graph import to_graph
     from conformance.frameworks.darknet.weights import read_weights
     from conformance.graph.expectations import expectations
+    from conformance.judge.compare import passes
+    from conformance.spec.port import Outcome
 
     cfg, weights = (shared_data / f"yolo-fastest/yolo-fastest-1.1.{suffix}" for suffix in ("cfg", "weights"))
     x = np.load(shared_data / "yolo-fastest/dog_320_rgb_chw_uint8.npy").reshape(1, 3, 320, 320) / np.float32(
@@ -124,16 +126,15 @@ def test_the_heads_of_a_trained_model_tell_mistakes_from_float16(shared_data):
 
     def heads(form, mistake=""):
         outputs = Detector(cfg, weights, torch.float16, form, mistake)(torch.tensor(x))
-        return {index: outputs[index].float().numpy() for index in (121, 130)}
+        return {str(index): outputs[index].float().numpy() for index in (121, 130)}
 
     network = read_network(cfg)
     profile = parse_profile("float16").without_overflow()
-    found = [
-        one() for one in expectations(network, read_weights(weights, network), x, profile, heads("folded"))
-    ]
+    graph = to_graph(network, read_weights(weights, network), x)
+    found = [one for node in expectations(graph, Outcome("ran", heads("folded")), profile) for one in node()]
 
     def conforms(outputs):
-        return all(passes(outputs[one.layer.index], one.expected) for one in found)
+        return all(passes(outputs[one.output], one.expected) for one in found)
 
     assert all(conforms(heads(form)) for form in FORMS)
     assert not any(conforms(heads("folded", mistake)) for mistake in MISTAKES)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Outputs
-from conformance.workers.backend import Backend, BackendSpec, functions_in, keywords_for
 from conformance.backends.cupy.runtime import Device, download, upload, using
 from conformance.backends.cupy.runtime.host import Host
 from conformance.spec import Call
+from conformance.workers.backend import Backend, BackendSpec, functions_in, keywords_for
 
 
 def load(spec: BackendSpec) -> Backend:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.backends.cupy.bias_norm_activation import finish, finish_backward
 from conformance.backends.cupy.blur import blur
 from conformance.backends.cupy.channels import channel_sums
-from conformance.backends.cupy.bias_norm_activation import finish, finish_backward
 from conformance.backends.cupy.matrices import copy_columns, multiply, multiply_rows
 from conformance.backends.cupy.runtime import DeviceArray, copy, empty, launch, zeros
 from conformance.backends.cupy.windows import Windows, fold, unfold

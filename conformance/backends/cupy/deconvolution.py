@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from conformance.backends.cupy.convolution import Convolution
 from conformance.backends.cupy.bias_norm_activation import add, finish, finish_backward
+from conformance.backends.cupy.convolution import Convolution
 from conformance.backends.cupy.matrices import multiply
 from conformance.backends.cupy.runtime import DeviceArray
 from conformance.backends.cupy.windows import Windows, fold, unfold

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from conformance.backends.cupy.activations import activate
+from conformance.backends.cupy.bias_norm_activation import add, finish
 from conformance.backends.cupy.connected import connected
 from conformance.backends.cupy.convolution import Convolution, binarized
-from conformance.backends.cupy.bias_norm_activation import add, finish
 from conformance.backends.cupy.runtime import DeviceArray, empty, launch, zeros
 
 

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 from conformance.arrays import Array, Outputs
-from conformance.workers.backend import Backend, BackendSpec, Unavailable
 from conformance.backends.darknet.builds import Build
 from conformance.backends.darknet.functions import FUNCTIONS
 from conformance.backends.darknet.layers import run_layer
@@ -18,6 +17,7 @@ from conformance.bounds import FLOAT32
 from conformance.dialects import DialectName
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.spec import OPS, Call
+from conformance.workers.backend import Backend, BackendSpec, Unavailable
 
 DEBIAN_LIBRARY = Path("/usr/lib/darknet/libdarknet.so")
 

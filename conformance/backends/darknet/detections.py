@@ -11,11 +11,11 @@ from conformance.arrays import Array, Outputs
 from conformance.backends.darknet.library import Library, Struct
 from conformance.frameworks.darknet import parse_network
 from conformance.frameworks.darknet.cfg.forks import FORKS
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.frameworks.darknet.ops.images import Letterbox
 from conformance.frameworks.darknet.staging.stage import Staged, section_text
 from conformance.frameworks.darknet.weights import weights_bytes
-from conformance.dialects import DIALECTS
 from conformance.spec import Call
-from conformance.frameworks.darknet.ops.images import Letterbox
 
 _DETECTION = {
     dialect: np.dtype(

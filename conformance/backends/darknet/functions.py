@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from conformance.arrays import Outputs
-from conformance.backends.darknet import detections
-from conformance.backends.darknet import images
+from conformance.backends.darknet import detections, images
 from conformance.backends.darknet.library import Library
 from conformance.spec import Call
 

@@ -9,8 +9,8 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.backends.darknet.builds import PJREDDIE
 from conformance.backends.darknet.library import Library
-from conformance.spec import Call
 from conformance.frameworks.darknet.ops.images import Letterbox
+from conformance.spec import Call
 
 _NETPBM_KINDS = {1: "P5", 3: "P6"}
 

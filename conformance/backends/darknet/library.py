@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.workers.backend import Unavailable
 from conformance.backends.darknet.builds import BUILDS, Build, Fields
 from conformance.backends.darknet.overruns import decline_loading_crash
 from conformance.backends.darknet.patches import patch_layers, patch_workspace, stand_in_truth
+from conformance.workers.backend import Unavailable
 
 _FENV_BYTES = 64  # more than any platform's fenv_t
 _PROBE_CFG = "[net]\nbatch=1\nchannels=3\nheight=5\nwidth=7\n[upsample]\n[upsample]\n"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from conformance.arrays import Array, Outputs
 from conformance.backends.darknet.library import Library, Struct
-from conformance.frameworks.darknet.run_network import staged_network
 from conformance.frameworks.darknet.cfg.rewriting import with_size
+from conformance.frameworks.darknet.run_network import staged_network
 from conformance.spec import Call
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from conformance.dialects import DialectName
+from conformance.errors import InputError
 from conformance.frameworks.darknet import read_network
 from conformance.frameworks.darknet.cfg.forks import FORKS
 from conformance.frameworks.darknet.cfg.hazards import loading_crash
-from conformance.dialects import DialectName
-from conformance.errors import InputError
 from conformance.spec import Call
 
 _GEOMETRY = {"stride", "stride_x", "stride_y", "padding", "dilation", "groups", "antialiasing"}

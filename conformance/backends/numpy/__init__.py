@@ -3,8 +3,8 @@
 import numpy as np
 
 from conformance.arrays import Outputs
-from conformance.workers.backend import Backend, BackendSpec
 from conformance.spec import OPS, Call
+from conformance.workers.backend import Backend, BackendSpec
 
 
 def load(spec: BackendSpec) -> Backend:

@@ -6,9 +6,9 @@ import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from conformance.arrays import Array
-from conformance.workers.backend import Backend, BackendSpec
 from conformance.backends.onnxruntime.models import CASTS, model_text
 from conformance.spec import Call
+from conformance.workers.backend import Backend, BackendSpec
 
 _REFUSALS = (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.NotImplemented)
 

@@ -6,14 +6,15 @@ from typing import Any
 import cv2
 
 from conformance.arrays import Array
-from conformance.workers.backend import Backend, BackendSpec, Unavailable
-from conformance.frameworks.darknet.run_network import stageable_ops, through_files
 from conformance.backends.opencv.heads import HEADS, run_head
 from conformance.backends.opencv.nets import exposing, forward
 from conformance.bounds import FLOAT32
+from conformance.dialects import DialectName
 from conformance.frameworks.darknet import Network, parse_network
-from conformance.dialects import DIALECTS, DialectName
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.frameworks.darknet.run_network import stageable_ops, through_files
 from conformance.spec import Call
+from conformance.workers.backend import Backend, BackendSpec, Unavailable
 
 
 def load(spec: BackendSpec) -> Backend:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.arrays import Array, Floats
-from conformance.workers.backend import Recovered
 from conformance.backends.opencv.nets import forward
 from conformance.bounds.profile import SINGLE
+from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.staging.stage import Staged, section_text, stage
-from conformance.dialects import DIALECTS
 from conformance.spec import Call
+from conformance.workers.backend import Recovered
 
 HEADS = ("yolo", "region")
 _BOX_FIELDS = 5

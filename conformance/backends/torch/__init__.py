@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from conformance.arrays import Array, Outputs
+from conformance.arrays import Outputs, out_of_framework
+from conformance.spec import Call
 from conformance.workers.backend import (
     Backend,
     BackendSpec,
@@ -14,7 +15,6 @@ from conformance.workers.backend import (
     functions_in,
     keywords_for,
 )
-from conformance.spec import Call
 
 
 def load(spec: BackendSpec) -> Backend:
@@ -35,7 +35,7 @@ def load(spec: BackendSpec) -> Backend:
                     *(_to_torch(x, device) for x in call.inputs),
                     **{name: _to_torch(value, device) for name, value in keywords.items()},
                 )
-            return {name: to_numpy(output) for name, output in call.named(returned).items()}
+            return {name: out_of_framework(output) for name, output in call.named(returned).items()}
         except RuntimeError as error:
             if "CUDA error" in str(error):
                 raise WorkerSpoiled(str(error)) from error
@@ -58,12 +58,3 @@ def _to_torch(value: Any, device: torch.device) -> Any:
     if value.dtype.name == "bfloat16":
         return torch.from_numpy(value.view(np.int16)).view(torch.bfloat16).to(device)
     return torch.from_numpy(value).to(device)
-
-
-def to_numpy(tensor: torch.Tensor) -> Array:
-    tensor = tensor.detach().cpu()
-    if tensor.dtype == torch.bfloat16:
-        import ml_dtypes  # only when needed: importing it takes over a second
-
-        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-    return tensor.numpy()

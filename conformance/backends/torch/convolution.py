@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from conformance.backends.torch.blur import blur
 from conformance.backends.torch.bias_norm_activation import finish, gradients
+from conformance.backends.torch.blur import blur
 
 
 def convolutional(

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from conformance.backends.torch.bias_norm_activation import finish
 from conformance.backends.torch.connected import connected
 from conformance.backends.torch.convolution import binarized, convolve
-from conformance.backends.torch.bias_norm_activation import finish
 
 
 def rnn(

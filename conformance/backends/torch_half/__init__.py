@@ -4,10 +4,10 @@ import numpy as np
 import torch
 
 from conformance.arrays import Array
-from conformance.workers.backend import Backend, BackendSpec
 from conformance.backends.torch.grid_sample import grid_sample
 from conformance.bounds.profile import PROFILES
 from conformance.spec import Call
+from conformance.workers.backend import Backend, BackendSpec
 
 _MARGIN = 1 << 15  # elements: as far back as a 16-bit offset reaches
 _MARGIN_VALUE = 9984.0

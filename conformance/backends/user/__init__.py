@@ -3,21 +3,22 @@
 import importlib.util
 import inspect
 import sys
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import msgspec
 
-from conformance.workers.backend import Backend, BackendSpec, keywords_for, other_dialect
-from conformance.frameworks.darknet.run_network import adapted, stageable_ops, takes_dialect, through_files
-from conformance.backends.user.offers import ARRAY_LIBRARIES, RUN_NETWORK, offered
+from conformance.backends.user.offers import ARRAY_LIBRARIES, offered
 from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.frameworks.darknet.ops.network import NETWORK
+from conformance.frameworks.darknet.run_network import adapted, stageable_ops, takes_dialect, through_files
 from conformance.spec import Call
-
-FILE_MODULES: dict[Path, ModuleType] = {}  # those loaded in this process
-PLACEHOLDER = "calls conformance.reference, so passing proves nothing"
+from conformance.spec.port import PLACEHOLDER
+from conformance.workers.backend import Backend, BackendSpec, keywords_for, other_dialect
+from conformance.workers.registry import plugged_in
 
 
 class _Declarations(msgspec.Struct, rename="upper"):
@@ -29,14 +30,21 @@ class _Declarations(msgspec.Struct, rename="upper"):
     device: str = "CPU"
 
 
-def load_file(path: Path, spec: BackendSpec) -> Backend:
+def load(spec: BackendSpec) -> Backend:
+    return from_module(module_of(spec.source), spec)
+
+
+@cache
+def module_of(source: str) -> ModuleType:
+    if not source.endswith(".py"):
+        return plugged_in()[source].load()
+    path = Path(source)
     sys.path.append(str(path.resolve().parent))  # last, so that a file called torch.py hides nothing
     module_spec = importlib.util.spec_from_file_location(_module_name(path), path)
     assert module_spec and module_spec.loader
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
     module_spec.loader.exec_module(module)
-    FILE_MODULES[path.resolve()] = module
-    return from_module(module, spec)
+    return module
 
 
 def _module_name(path: Path) -> str:
@@ -49,7 +57,7 @@ def _module_name(path: Path) -> str:
 
 def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     functions = offered(module)
-    whole = functions.pop(RUN_NETWORK, None)
+    whole = functions.pop(NETWORK, None)
     run_network = whole and adapted(whole)
     declared = msgspec.convert(vars(module), _Declarations)
 

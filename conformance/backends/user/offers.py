@@ -9,12 +9,10 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from conformance.workers.backend import Unavailable, parameters_of
-from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.spec import OPS, Op
+from conformance.workers.backend import Unavailable, parameters_of
 
 ARRAY_LIBRARIES = {"cupy", "jax", "numpy", "scipy", "torch"}
-RUN_NETWORK = "run_network"
 
 _NEAR_OP, _NEAR_KEYWORD = 0.85, 0.7  # difflib's ratios
 _SHORT = 4  # letters: one more or less makes another word
@@ -22,18 +20,17 @@ _IF_HELPER = "If it is a helper, begin its name with _ or list the file's ops in
 
 
 def offered(module: ModuleType) -> dict[str, Callable[..., Any]]:
-    """By op, and `run_network` under its own name."""
-    names = [
-        RUN_NETWORK if name == NETWORK else name for name in OPS
-    ]  # `network` is a likely name for a model
+    """By op."""
+    ops = {op.function: op for op in OPS.values()}
+    names = list(ops)
     if hasattr(module, "OPS"):
         functions, advice = _listed(module, names), ""
     else:
         functions, advice = _found(module, names), f". {_IF_HELPER}"
     for name, function in functions.items():
-        if name != RUN_NETWORK and (problem := _misfit(OPS[name], function)):
+        if not ops[name].graph and (problem := _misfit(ops[name], function)):
             raise Unavailable(problem if problem.endswith("?") else problem + advice)
-    return functions
+    return {ops[name].name: function for name, function in functions.items()}
 
 
 def _listed(module: ModuleType, names: list[str]) -> dict[str, Callable[..., Any]]:
@@ -44,7 +41,7 @@ def _listed(module: ModuleType, names: list[str]) -> dict[str, Callable[..., Any
         )
     functions = {}
     for given in listed:
-        name = RUN_NETWORK if given == NETWORK else given
+        name = OPS[given].function if given in OPS else given
         if name not in names:
             near = _nearest(str(name), names, _NEAR_KEYWORD)
             hint = f"did you mean `{near}`?" if near else "`conformance list` names the ops"

@@ -1,20 +1,17 @@
-"""A network as a sequence of calls, one to a layer."""
+"""A darknet network as a `Graph`, with a node for each layer."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
-
-import numpy as np
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from conformance.arrays import Array
-from conformance.bounds import FLOAT32, Bounded, Expected, OneOf, Profile
-from conformance.frameworks.darknet import NETWORK_INPUT, Layer, Network
 from conformance.errors import InputError
-from conformance.spec import OPS, Call
+from conformance.frameworks.darknet import NETWORK_INPUT, Layer, Network
 from conformance.frameworks.darknet.arithmetic.sublayers import MAX_STEPS
+from conformance.graph import Graph, Node
+from conformance.spec import OPS
 
 Weights = Sequence[Mapping[str, Array]]
-Value = TypeVar("Value")
 
 MAX_PARAMETERS = 1 << 28
 MAX_LAYER_VALUES = 1 << 26
@@ -22,7 +19,7 @@ MAX_WINDOW_VALUES = 1 << 29
 MAX_NETWORK_VALUES = 1 << 30
 
 HEADS = ("yolo", "Gaussian_yolo", "region", "detection")
-SHOW_THEIR_STATE = ("gru", "lstm")
+INPUT = "input"
 
 
 def place_of(layer: Layer) -> str:
@@ -54,85 +51,46 @@ def sources_of(network: Network, layer: Layer) -> tuple[int, ...]:
     return (*layer.sources, *truths[-1:])
 
 
-def heads_of(network: Network) -> list[int]:
-    return [layer.index for layer in network.layers if layer.type in HEADS]
+@dataclass(frozen=True)
+class Source:
+    network: Network
+    weights_file: Callable[[], bytes] | None
 
 
-def outputs_of(network: Network) -> list[int]:
-    """The heads, or else the last layer; like darknet, this passes over a cost layer."""
-    computing = [layer.index for layer in network.layers if layer.type != "cost"]
-    return heads_of(network) or computing[-1:] or [len(network.layers) - 1]
+def to_graph(
+    network: Network, weights: Weights, x: Array, weights_file: Callable[[], bytes] | None = None
+) -> Graph:
+    """A layer's output is named by its index. The outputs are the heads, or else the last layer."""
+    layers = network.layers
+    constants = {
+        f"{index}.{name}": one for index, tensors in enumerate(weights) for name, one in tensors.items()
+    }
+    # Like darknet, this passes over a cost layer.
+    last = [layer for layer in layers if layer.type != "cost"][-1:] or layers[-1:]
+    outputs = [str(layer.index) for layer in heads_of(network) or last]
+    shapes = {str(layer.index): (len(x), *layer.result_shape) for layer in layers}
+    nodes = [_node(network, layer, len(x)) for layer in layers]
+    return Graph(
+        nodes, {INPUT: x}, outputs, constants, shapes, unit="layer", source=Source(network, weights_file)
+    )
 
 
-def feeding(network: Network, readers: Iterable[int], given: Collection[int] = ()) -> set[int]:
-    """The layers that these read, directly or through others, short of those that are `given`."""
-    found: set[int] = set()
-    waiting = list(readers)
-    while waiting:
-        for source in sources_of(network, network.layers[waiting.pop()]):
-            if source != NETWORK_INPUT and source not in given and source not in found:
-                found.add(source)
-                waiting.append(source)
-    return found
+def heads_of(network: Network) -> list[Layer]:
+    return [layer for layer in network.layers if layer.type in HEADS]
 
 
-def walk(
-    network: Network, x: Value, step: Callable[[Layer, list[Value]], Value]
-) -> Iterator[tuple[Layer, Value]]:
-    """Apply `step` to each layer and its sources' values, keeping a value only while it is still needed."""
-    sources = [sources_of(network, layer) for layer in network.layers]
-    last_reader = {source: index for index, read in enumerate(sources) for source in read}
-    values = {NETWORK_INPUT: x}
-    for layer, read in zip(network.layers, sources, strict=True):
-        values[layer.index] = step(layer, [values[source] for source in read])
-        yield layer, values[layer.index]
-        for index in {*read, layer.index}:
-            if last_reader.get(index, index) <= layer.index:
-                del values[index]
-
-
-def call_for(network: Network, layer: Layer, inputs: Sequence[Any], parameters: Mapping[str, Array]) -> Call:
+def _node(network: Network, layer: Layer, batch: int) -> Node:
+    name, views = str(layer.index), {}
+    inputs = [INPUT if source == NETWORK_INPUT else str(source) for source in sources_of(network, layer)]
+    optional = {tensor.replace(".", "_"): f"{name}.{tensor}" for tensor, _ in layer.parameters}
     if layer.type == "cost":
-        x, *truths = (tensor.reshape(tensor.shape[0], -1, 1, 1) for tensor in inputs)
-        truth = {"truth": truths[0]} if truths else {}
-        return Call("cost", (x,), {**truth, **layer.options}, network.dialect)
-    tensors = {name.replace(".", "_"): tensor for name, tensor in parameters.items()}
-    positional = [tensors.pop(name) for name in OPS[layer.type].inputs if name in tensors]
-    return Call(layer.type, (*inputs, *positional), {**tensors, **layer.options}, network.dialect)
-
-
-def expect_layer(
-    network: Network,
-    layer: Layer,
-    inputs: Sequence[Array | Bounded],
-    parameters: Mapping[str, Array],
-    profile: Profile,
-    own: Array | None = None,
-) -> Expected:
-    """`own` is the run's output of this layer, which shows a gru's or an lstm's state at each step."""
-    shape = (inputs[0].shape[0], *layer.result_shape)
-    call = call_for(network, layer, inputs, parameters)
-    if own is not None:
-        return call.expect(profile, {"output": own})["output"]
-    expected = next(iter(call.expect(profile).values()))
-    return expected if expected.value.shape == shape else expected.moved(lambda array: array.reshape(shape))
-
-
-def carried(expected: Expected, profile: Profile) -> Bounded:
-    """An output that was not seen, as the next layer's input: anywhere within its bound."""
-    unit = Bounded.of(0.0, profile)
-    with np.errstate(all="ignore"):
-        sides = ((expected.value, expected.bound), *expected.alternatives)
-        return OneOf(tuple(unit.like(value, bound) for value, bound in sides)).hull()
-
-
-def reference_outputs(network: Network, weights: Weights, x: Array) -> Iterator[tuple[Layer, Array]]:
-    """The reference as one float32 run: each layer from the rounded outputs of those before it."""
-
-    def step(layer: Layer, inputs: list[Array]) -> Array:
-        return expect_layer(network, layer, inputs, weights[layer.index], FLOAT32).rounded()
-
-    return walk(network, x, step)
+        views = dict.fromkeys(inputs, (batch, -1, 1, 1))
+        optional = {"truth": inputs.pop()} if inputs[1:] else {}
+    inputs += [optional.pop(tensor) for tensor in OPS[layer.type].inputs if tensor in optional]
+    where, kind = f"line {layer.line}", f"[{layer.type}]"
+    return Node(
+        name, layer.type, tuple(inputs), (name,), layer.options, where, kind, optional, views, network.dialect
+    )
 
 
 def _refusal(network: Network, layer: Layer) -> str | None:

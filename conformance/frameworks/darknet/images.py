@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from conformance.arrays import Array
-from conformance.frameworks.darknet.cfg.network import Network
-from conformance.dialects import DIALECTS
 from conformance.errors import InputError
 from conformance.files import read_limited
+from conformance.frameworks.darknet.cfg.network import Network
+from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops.images import LETTERBOX_GREY, Letterbox
 
 MAX_PIXELS = 64_000_000

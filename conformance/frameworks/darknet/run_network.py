@@ -1,38 +1,23 @@
-"""Networks on backends: layer by layer through a backend's ops, or as files through its `run_network`."""
+"""Networks and single layers as files, through a backend's `run_network`."""
 
 import inspect
-import math
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from conformance.arrays import Array, Outputs
-from conformance.workers.backend import Backend, RunNetwork
-from conformance.frameworks.darknet import Layer, Network, parse_network
-from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
-from conformance.frameworks.darknet.cfg.rules import RULES
-from conformance.frameworks.darknet.staging.stage import Staged, stage
+from conformance.arrays import Array, Outputs, out_of_framework
 from conformance.dialects import DialectName
+from conformance.frameworks.darknet import Network, parse_network
+from conformance.frameworks.darknet.cfg.rules import RULES
 from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.graph import call_for, walk
-from conformance.graph.layout import by_layer, misfit
-from conformance.frameworks.darknet.ops.network import unpack
+from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
+from conformance.frameworks.darknet.staging.stage import Staged, stage
+from conformance.graph.layout import misfit
 from conformance.spec import OPS, Call
-
-
-def layered(backend: Backend) -> Backend:
-    """A backend of single layers that also runs networks of them, unless it has its own way."""
-    if NETWORK in backend.ops:
-        return backend
-
-    def run(call: Call) -> Any:
-        return _by_layers(backend, call) if call.name == NETWORK else backend.run(call)
-
-    return replace(backend, run=run, ops=backend.ops | {NETWORK})
+from conformance.workers.backend import RunNetwork
 
 
 def stageable_ops() -> frozenset[str]:
@@ -48,18 +33,10 @@ def adapted(function: Callable[..., Any]) -> RunNetwork:
             str(cfg), str(weights), x, **({"dialect": dialect} if takes_dialect(function) else {})
         )
         if isinstance(returned, Mapping):
-            return {key: _out_of_torch(output) for key, output in returned.items()}
-        return list(map(_out_of_torch, returned)) if isinstance(returned, list | tuple) else returned
+            return {key: out_of_framework(output) for key, output in returned.items()}
+        return list(map(out_of_framework, returned)) if isinstance(returned, list | tuple) else returned
 
     return run_network
-
-
-def _out_of_torch(output: Any) -> Any:
-    if not hasattr(output, "detach"):
-        return output
-    from conformance.backends.torch import to_numpy
-
-    return to_numpy(output)
 
 
 def takes_dialect(function: Callable[..., Any]) -> bool:
@@ -106,18 +83,33 @@ def shaped_outputs(returned: Any, network: Network, batch: int) -> Outputs:
     return outputs
 
 
-def _by_layers(backend: Backend, call: Call) -> Outputs:
-    x, cfg, weights = call.inputs
-    network, tensors = unpack(cfg, weights, call.dialect)
-    if lacking := sorted({layer.type for layer in network.layers} - backend.ops):
-        raise NotImplementedError(f"it has no {lacking[0]}")
+def layer_index(key: object, network: Network) -> int | None:
+    text = str(key)
+    is_index = text.isascii() and text.isdecimal() and len(text) < 10 and str(int(text)) == text
+    return int(text) if is_index and int(text) < len(network.layers) else None
 
-    def step(layer: Layer, inputs: list[Array]) -> Array:
-        shape = (len(x), *layer.result_shape)
-        layer_call = call_for(network, layer, inputs, tensors[layer.index])
-        output = np.array(next(iter(layer_call.named(backend.run(layer_call)).values())), order="C")
-        if output.size != math.prod(shape):
-            raise ValueError(f"layer {layer.index} {misfit(output.shape, shape)}")
-        return output.reshape(shape)
 
-    return {str(layer.index): output for layer, output in walk(network, x, step)}
+def by_layer(returned: Any, network: Network) -> dict[int, Any]:
+    """The outputs of a `run_network`: a list with one for each layer, or a mapping from indices."""
+    count = len(network.layers)
+    if isinstance(returned, Mapping):
+        pairs = list(returned.items())
+    elif isinstance(returned, Sequence) and not isinstance(returned, str | bytes):
+        if len(returned) != count:
+            raise ValueError(
+                f"run_network returned {len(returned)} outputs for {count} layers; "
+                "to leave layers out, put None in their places or return a dict by index"
+            )
+        pairs = list(enumerate(returned))
+    else:
+        kind = type(returned).__name__
+        raise TypeError(f"run_network returned a {kind}, not a list or a dict of the layers' outputs")
+    outputs = {}
+    for key, output in pairs:
+        if (index := layer_index(key, network)) is None:
+            raise ValueError(f"run_network returned the key {key!r}; the layers are 0 to {count - 1}")
+        if output is not None:
+            outputs[index] = output
+    if not outputs:
+        raise ValueError("run_network returned no layer's output")
+    return outputs

@@ -14,11 +14,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from conformance.errors import InputError
+from conformance.files import open_regular, replacing
 from conformance.frameworks.darknet.cfg.class_counts import fitting_classes
 from conformance.frameworks.darknet.cfg.forks import FORKS
 from conformance.frameworks.darknet.cfg.network import Layer, Network, Tensor
-from conformance.errors import InputError
-from conformance.files import open_regular, replacing
 
 Arrays = dict[str, NDArray[np.float32]]
 

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.spec.draw import Draw
 from conformance.frameworks.float16.rounding import Layout, ties, widen
+from conformance.spec.draw import Draw
 from conformance.spec.op import Shape
 
 NarrowingSet = Literal[

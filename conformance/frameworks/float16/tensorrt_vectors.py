@@ -36,6 +36,13 @@ class Vectors:
     halves: Array
     in_range: Mask  # the factory's ok flag after converting that one value
 
+    def look_up(self, x: Array) -> Array:
+        measured = dict(zip(self.floats.view(np.uint32).tolist(), self.halves, strict=True))
+        patterns = x.view(np.uint32).ravel().tolist()
+        if not measured.keys() >= set(patterns):
+            raise InputError("the golden is stale: TensorRT was not measured on these inputs")
+        return np.array([measured[bits] for bits in patterns]).reshape(x.shape)
+
 
 def read_vectors(references: Path | None = None) -> Vectors:
     path = (references or Path(str(files("conformance.references")))) / "tensorrt" / "half_vectors.json"

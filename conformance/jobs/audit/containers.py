@@ -12,9 +12,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from conformance.arrays import Array
-from conformance.jobs.audit.tensor import Place, Tensor, place_of
-from conformance.frameworks.float16.caffemodel import iter_blobs
 from conformance.errors import InputError
+from conformance.frameworks.float16.caffemodel import iter_blobs
+from conformance.jobs.audit.tensor import Place, Tensor, place_of
 from conformance.npy import DAMAGE, open_member, read_header
 
 _PIECE_BYTES = 3 << 18  # a whole number of values of any width

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.jobs.audit.tensor import Place, Tensor
 from conformance.frameworks.darknet import Layer, Network
 from conformance.frameworks.darknet.cfg.rules.weighted import STATISTICS
+from conformance.frameworks.darknet.dialects import DIALECTS, Dialect
 from conformance.frameworks.darknet.weights import iter_tensors
-from conformance.dialects import DIALECTS, Dialect
+from conformance.jobs.audit.tensor import Place, Tensor
 
 
 def darknet_tensors(path: Path, network: Network) -> Iterator[Tensor]:

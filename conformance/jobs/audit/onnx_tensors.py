@@ -9,10 +9,10 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, NodeProto, TensorProto, numpy_helper
 
-from conformance.jobs.audit.tensor import Place, Tensor, place_of, tensor_of
-from conformance.frameworks.darknet.weights import refuse_stand_in
 from conformance.errors import InputError
 from conformance.files import open_regular
+from conformance.frameworks.darknet.weights import refuse_stand_in
+from conformance.jobs.audit.tensor import Place, Tensor, place_of, tensor_of
 
 
 def onnx_tensors(path: Path) -> Iterator[Tensor]:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from conformance.jobs.audit.weights import Audit, Row
 from conformance.frameworks.float16.rounding import FLOAT32
 from conformance.jobs.audit.summary import COUNTS, failure_lines, headline, notes
+from conformance.jobs.audit.weights import Audit, Row
 from conformance.report.pages import write_page
 from conformance.report.spreadsheet import write_csv
 

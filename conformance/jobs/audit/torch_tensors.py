@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from conformance.jobs.audit.tensor import Place, Tensor, place_of
 from conformance.errors import InputError
+from conformance.jobs.audit.tensor import Place, Tensor, place_of
 
 _PIECE_VALUES = 1 << 18
 _LONGEST_KEY = 1000

@@ -7,14 +7,14 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from conformance.errors import InputError
+from conformance.frameworks.darknet import read_network
+from conformance.frameworks.darknet.weights import layers_held, refuse_stand_in
 from conformance.jobs.audit.containers import caffe_tensors, npz_tensors, safetensors_tensors
 from conformance.jobs.audit.darknet_tensors import darknet_tensors
 from conformance.jobs.audit.measure import Measures, measure
 from conformance.jobs.audit.tensor import Place, Tensor
 from conformance.judge.results import Verdict
-from conformance.frameworks.darknet import read_network
-from conformance.frameworks.darknet.weights import layers_held, refuse_stand_in
-from conformance.errors import InputError
 
 MAX_TENSORS = 100_000
 

@@ -3,33 +3,29 @@
 The cases are read back from the export, so it stays checkable after the built-in suites have changed.
 """
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from conformance.workers.backend import BackendSpec
-from conformance.workers.execution import BackendInfo, Outcome
-from conformance.workers.registry import BUILT_IN
 from conformance.bounds import FLOAT32
-from conformance.judge.results import REFERENCE, RERUN_OUT, Claim, Results
 from conformance.documents import converted
 from conformance.errors import InputError
+from conformance.files import read_limited
 from conformance.jobs.exchange.judged import compare_with_last_check
 from conformance.jobs.exchange.manifest import MANIFEST, ExportedCase, read_manifest
-from conformance.files import read_limited
-from conformance.judge.baselines import load_baselines
-from conformance.jobs.run.explain import explain_failures
-from conformance.jobs.run.comparisons import Entrant
-from conformance.jobs.run.plan import Plan
 from conformance.jobs.run.gate import conclude, judge_all
+from conformance.jobs.run.plan import Plan
+from conformance.judge.baselines import load_baselines
+from conformance.judge.results import REFERENCE, Claim, Results
+from conformance.progress import Progress, no_progress
+from conformance.spec import OPS, Call, Op
 from conformance.spec.case import Case
+from conformance.spec.port import Outcome, Port
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
-from conformance.spec import OPS, Call, Op
-from conformance.progress import Progress, no_progress
+from conformance.workers.registry import BUILT_IN
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,10 +70,9 @@ def check_export(
     on_start: Callable[[], None] | None = None,
 ) -> Results:
     """`name` stands for the program in the results and in baselines."""
+    plan = replace(plan, job=["check", str(folder), "--name", name])
     if name in (*BUILT_IN, REFERENCE) or name.startswith("golden:"):
-        label, name = name, f"{name} (exported)"  # or it would be taken for that backend, baselines and all
-    else:
-        label = name
+        name += " (exported)"  # or it would be taken for that backend, baselines and all
     built_in = {case.id: case for case in load_cases()}
     stored = {
         entry.id: _stored(folder, entry, built_in.get(entry.id)) for entry in read_manifest(folder).cases
@@ -88,20 +83,14 @@ def check_export(
         raise InputError(f"nothing was compared: {folder} holds none of the outputs that {MANIFEST} lists")
     if on_start:
         on_start()
-    program = BackendInfo(BackendSpec(name), frozenset(), "", "unknown", plan.profile or FLOAT32, {})
-    work = [(case, [Entrant(program.name, program.profile, _outcome(folder, case.entry))]) for case in cases]
-    judgements = judge_all(work, plan, progress)
-    explain_failures(work, judgements, [program], baselines, plan.workers, progress)
-    results = conclude(plan, [program], judgements, cases, baselines, notes=[])
-
-    def command(selection: str | None, *more: str) -> str:
-        words = ["conformance", "check", str(folder), "--name", label, *plan.options(selection), *more]
-        return shlex.join(words)
-
-    rows = [replace(row, rerun=command(row.case, *RERUN_OUT)) if row.rerun else row for row in results.rows]
+    program = Port(name, "", "unknown", plan.profile or FLOAT32)
+    work = [(case, [(program, _outcome(folder, case.entry))]) for case in cases]
+    results = conclude(
+        plan, [program], judge_all(work, plan, baselines, progress), cases, baselines, notes=[]
+    )
     old, renewed = compare_with_last_check(folder, [case.entry for case in cases])
     claims = [_with_age(claim, old, renewed) for claim in results.claims]
-    return replace(results, rows=rows, command=command(plan.selection), claims=claims)
+    return replace(results, claims=claims)
 
 
 def _with_age(claim: Claim, old: int, renewed: int) -> Claim:
@@ -117,7 +106,7 @@ def _with_age(claim: Claim, old: int, renewed: int) -> Claim:
 
 def _stored(folder: Path, entry: ExportedCase, namesake: Case | None) -> _StoredCase:
     if entry.op not in OPS:
-        raise InputError(f"{folder / MANIFEST}: unknown op {entry.op!a}")
+        raise InputError(f"{folder / MANIFEST}: unknown op {entry.op!a}; --ops FILE adds yours")
     names = OPS[entry.op].outputs
     if names and (unknown := [tensor.name for tensor in entry.outputs if tensor.name not in names]):
         raise InputError(f"{folder / MANIFEST}: {entry.id}: {entry.op} has no output {unknown[0]!a}")

@@ -9,6 +9,8 @@ from typing import Any, cast
 import numpy as np
 
 from conformance.arrays import Array
+from conformance.files import UNFORCED, Overwriting, holds
+from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.run_network import stageable_ops, staged_network
 from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
 from conformance.frameworks.darknet.staging.stage import stage
@@ -23,11 +25,9 @@ from conformance.jobs.exchange.manifest import (
     read_manifest,
     write_manifest,
 )
-from conformance.files import UNFORCED, Overwriting, holds
-from conformance.spec.case import Case
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.spec import Call
 from conformance.progress import Progress, no_progress
+from conformance.spec import Call
+from conformance.spec.case import Case
 
 _OUR_NAMES = re.compile(rf"cases/\d{{5,}}/(case\.(cfg|weights)|{re.escape(TREE_FILE)}|skip\.txt|[\w.]+\.bin)")
 

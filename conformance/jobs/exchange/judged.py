@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from conformance.jobs.exchange.manifest import ExportedCase
 from conformance.files import holds, write_atomically
+from conformance.jobs.exchange.manifest import ExportedCase
 
 JUDGED = ".judged.json"
 JUDGED_MARK = b'{"judged":'

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
 from conformance.dialects import DialectName
 from conformance.documents import later_format
 from conformance.errors import InputError
 from conformance.files import read_limited, write_atomically
+from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
 from conformance.spec.draw import MAX_ELEMENTS
 from conformance.spec.op import Count
 

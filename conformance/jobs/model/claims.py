@@ -3,20 +3,20 @@
 import re
 from collections.abc import Collection, Sequence
 
-from conformance.judge.results import Claim, Row
-from conformance.frameworks.darknet import Network
 from conformance.errors import InputError
+from conformance.graph import Graph
 from conformance.jobs.model.plan import ModelPlan
-from conformance.frameworks.darknet.graph import feeding, heads_of, outputs_of
+from conformance.judge.results import Claim, Row
+from conformance.spec.port import PLACEHOLDER, Port
 from conformance.wording import counted, listed, spans
 
 _MOST_TYPES_NAMED = 20
 
 
-def claimed_layers(text: str | None, network: Network) -> set[int] | None:
+def claimed_outputs(text: str | None, graph: Graph) -> set[str] | None:
     if text is None:
         return None
-    last, chosen = len(network.layers) - 1, set()
+    last, chosen = len(graph.nodes) - 1, set()
     for part in text.split(","):
         match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?", part)
         if not match or not int(match[1]) <= int(match[2] or match[1]) <= last:
@@ -24,30 +24,30 @@ def claimed_layers(text: str | None, network: Network) -> set[int] | None:
                 f"--layers {text!r}: give layers from 0 to {last} and ranges of them, as in 0-{last}"
             )
         chosen |= set(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return chosen
+    return {name for index in chosen for name in graph.nodes[index].outputs}
 
 
-def claim_of(plan: ModelPlan, network: Network, port: str, rows: Sequence[Row], is_stub: bool) -> Claim:
-    total = f"{counted(len(network.layers), 'layer')} of {plan.cfg.name}"
+def claim_of(
+    plan: ModelPlan, graph: Graph, tested: Port, rows: Sequence[Row], caveats: Sequence[str]
+) -> Claim:
+    port, total = tested.name, f"{counted(len(graph.nodes), graph.unit)} of {plan.cfg.name}"
     failing = [row for row in rows if row.is_failure or (plan.no_skips and row.status == "skip")]
     if failing:
         count = sum(bool(row.output) for row in failing)
         how = "fails or skips" if any(row.status == "skip" for row in failing) else "fails"
         what = f"it {how} {count:,} of {total}" if count else "it gave no layer's output"
         return Claim(port, "fails", f"{port} does not conform: {what}.")
-    by_layer = {int(row.output): row for row in rows if row.output}
-    doubt = _doubt(network, by_layer, claimed_layers(plan.layers, network))
-    if (
-        doubt := "it calls conformance.reference, so passing proves nothing. Call your own code"
-        if is_stub
-        else doubt
-    ):
+    doubt = _doubt(
+        graph, {row.output: row for row in rows if row.output}, claimed_outputs(plan.layers, graph)
+    )
+    if any(tested.remarks.get(node.op) == PLACEHOLDER for node in graph.nodes):
+        doubt = f"it {PLACEHOLDER}. Call your own code"
+    if doubt:
         return Claim(port, "inconclusive", f"{port} is inconclusive: {doubt}.")
     passed = [row for row in rows if row.status == "pass"]
     types = listed(sorted({row.op for row in passed}), _MOST_TYPES_NAMED)
     scope = [f"only layers {plan.layers}"] if plan.layers else []
-    scope += [] if plan.weights else ["on seeded weights"]
-    scope += ["this excludes the boxes, whose decoding was not judged"] if heads_of(network) else []
+    scope += caveats
     return Claim(
         port,
         "conforms",
@@ -55,20 +55,23 @@ def claim_of(plan: ModelPlan, network: Network, port: str, rows: Sequence[Row], 
     )
 
 
-def _doubt(network: Network, rows: dict[int, Row], claimed: Collection[int] | None) -> str:
-    due = set(outputs_of(network))
+def _doubt(graph: Graph, rows: dict[str, Row], claimed: Collection[str] | None) -> str:
+    due = set(graph.outputs)
     if claimed is not None:
-        due = (due & set(claimed)) | (set(claimed) - feeding(network, claimed))
+        due = (due & set(claimed)) | (set(claimed) - graph.feeding(claimed))
     decided = {index for index, row in rows.items() if row.decisive}
     passed = {index for index, row in rows.items() if row.status == "pass"}
     # The last layers that this would claim must be decisive too.
-    while blank := passed - feeding(network, passed) - decided:
+    while blank := passed - graph.feeding(passed) - decided:
         passed -= blank
     narrower = f"claim only the others with --layers {spans(passed, ',')}"
     if 2 * len(decided) < sum(row.status == "pass" for row in rows.values()):
         return "the right values are mostly NaN or zero, and show nothing. Check its weights and --input"
     if open_layers := {index for index, row in rows.items() if row.status == "unspecified"}:
-        why = rows[min(open_layers)].diagnosis or "any value would pass"
+        why = (
+            next(row.diagnosis for row in rows.values() if row.output in open_layers)
+            or "any value would pass"
+        )
         remedy = (
             f"Give more layers or a tighter --profile, or {narrower}"
             if passed
@@ -85,9 +88,9 @@ def _doubt(network: Network, rows: dict[int, Row], claimed: Collection[int] | No
     return ""
 
 
-def _layers(indices: Collection[int]) -> str:
+def _layers(indices: Collection[str]) -> str:
     return f"layer{'s' * (len(indices) > 1)} {spans(indices)}"
 
 
-def _them(indices: Collection[int]) -> str:
+def _them(indices: Collection[str]) -> str:
     return "them" if len(indices) > 1 else "it"

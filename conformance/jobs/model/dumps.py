@@ -10,25 +10,26 @@ import numpy as np
 from numpy.lib import format as npy
 
 from conformance.arrays import Array
-from conformance.frameworks.darknet import Layer, Network
-from conformance.frameworks.darknet.cfg.sections import quote
 from conformance.errors import InputError
 from conformance.files import open_regular, replacing
+from conformance.frameworks.darknet import Network
 from conformance.frameworks.darknet.graph import place_of
-from conformance.graph.layout import layer_index, misfit
+from conformance.frameworks.darknet.run_network import layer_index
+from conformance.graph.layout import misfit
 from conformance.npy import DAMAGE, open_member, read_header
+from conformance.wording import quote
 
 _MARK = b"the reference's outputs, written by conformance"
 
 
 @dataclass(frozen=True, eq=False)
-class Dump(Mapping[int, Array]):
+class Dump(Mapping[str, Array]):
     """A layer is read only when it is asked for."""
 
     path: Path
-    members: Mapping[int, tuple[str, tuple[int, ...]]]  # each layer's name in the archive, and its shape
+    members: Mapping[str, tuple[str, tuple[int, ...]]]  # each layer's name in the archive, and its shape
 
-    def __getitem__(self, index: int) -> Array:
+    def __getitem__(self, index: str) -> Array:
         name, shape = self.members[index]
         with _opened(self.path) as archive, archive.open(name) as member:
             stored = npy.read_array(member, allow_pickle=False)
@@ -37,7 +38,7 @@ class Dump(Mapping[int, Array]):
     def __contains__(self, index: object) -> bool:
         return index in self.members
 
-    def __iter__(self) -> Iterator[int]:
+    def __iter__(self) -> Iterator[str]:
         return iter(self.members)
 
     def __len__(self) -> int:
@@ -46,7 +47,7 @@ class Dump(Mapping[int, Array]):
 
 def open_dump(path: Path, network: Network, batch: int) -> Dump:
     """Checks every header against the network, so that no array is larger than its layer."""
-    members: dict[int, tuple[str, tuple[int, ...]]] = {}
+    members: dict[str, tuple[str, tuple[int, ...]]] = {}
     with _opened(path) as archive:
         for name in archive.namelist():
             key = name.removesuffix(".npy")
@@ -61,7 +62,7 @@ def open_dump(path: Path, network: Network, batch: int) -> Dump:
                 raise InputError(
                     f"{path}: {place_of(layer)} {problem}{_hint(stored_shape, shape, bool(members))}"
                 )
-            members[index] = (name, shape)
+            members[str(index)] = (name, shape)
     if not members:
         raise InputError(f"{path}: holds no layer")
     return Dump(path, members)
@@ -86,11 +87,11 @@ def is_our_dump(path: Path) -> bool:
     return False
 
 
-def write_dump(path: Path, outputs: Iterable[tuple[Layer, Array]]) -> None:
+def write_dump(path: Path, outputs: Iterable[tuple[str, Array]]) -> None:
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         archive.comment = _MARK
-        for layer, output in outputs:
-            with archive.open(f"{layer.index}.npy", "w", force_zip64=True) as member:
+        for key, output in outputs:
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, output, allow_pickle=False)
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.frameworks.darknet import Network
-from conformance.frameworks.darknet.images import image_input
 from conformance.errors import InputError
 from conformance.files import open_regular
+from conformance.frameworks.darknet import Network
 from conformance.frameworks.darknet.graph import check_runnable
+from conformance.frameworks.darknet.images import image_input
 from conformance.graph.layout import misfit
 from conformance.npy import DAMAGE, read_header
 

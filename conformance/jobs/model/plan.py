@@ -1,6 +1,5 @@
 """What `model` is asked to do, and the command that asks for it again."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from conformance.bounds import Profile
 from conformance.dialects import DialectName
 from conformance.files import Overwriting
+from conformance.wording import command_line
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,20 @@ class ModelPlan:
             self.force, [self.cfg, self.weights, self.input, self.library, *self.backends, *self.dumps]
         )
 
-    def command(self) -> str:
-        options: list[tuple[str, object]] = [
-            ("--input", self.input),
-            ("--dialect", self.dialect),
-            ("--size", self.size and "x".join(map(str, self.size))),
-            ("--seed", self.seed or None),
-            *(("-b", backend) for backend in self.backends),
-            *(("--against", dump) for dump in self.dumps),
-            ("--layers", self.layers),
-            ("--library", self.library),
-            ("--profile", self.profile and self.profile.name),
-        ]
-        words = [word for flag, value in options if value is not None for word in (flag, str(value))]
-        switches = (
-            ("--fold-batchnorm", self.fold_batchnorm),
-            ("--strict", self.strict),
-            ("--no-skips", self.no_skips),
-        )
-        files = [str(path) for path in (self.cfg, self.weights) if path]
-        return shlex.join(["conformance", "model", *files, *words, *(flag for flag, on in switches if on)])
+    def command(self, out: str | None = None) -> str:
+        flags = {
+            "--input": self.input,
+            "--dialect": self.dialect,
+            "--size": self.size and "x".join(map(str, self.size)),
+            "--seed": self.seed or None,
+            "-b": self.backends,
+            "--against": self.dumps,
+            "--layers": self.layers,
+            "--library": self.library,
+            "--profile": self.profile and self.profile.name,
+            "--fold-batchnorm": self.fold_batchnorm,
+            "--strict": self.strict,
+            "--no-skips": self.no_skips,
+            "--out": out,
+        }
+        return command_line(["model", *filter(None, (self.cfg, self.weights))], flags)

@@ -3,21 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from conformance.workers.execution import BackendInfo
-from conformance.workers.registry import REFERENCE_BACKEND
-from conformance.backends.user import PLACEHOLDER
-from conformance.judge.results import REFERENCE, Claim, Row
 from conformance.jobs.run.plan import Plan
-from conformance.spec.case import Case
+from conformance.judge.results import REFERENCE, Claim, Row
 from conformance.spec import OPS
+from conformance.spec.case import Case
+from conformance.spec.port import PLACEHOLDER, Port
 from conformance.wording import counted, listed
+from conformance.workers.registry import REFERENCE_BACKEND
 
 _MOST_OPS_NAMED = 30
 _MOST_WORDS_NAMED = 4
 
 
 def claims_of(
-    plan: Plan, backends: Sequence[BackendInfo], rows: Sequence[Row], cases: Mapping[str, Case]
+    plan: Plan, backends: Sequence[Port], rows: Sequence[Row], cases: Mapping[str, Case]
 ) -> Iterator[Claim]:
     # The reference is the port only when it runs alone, and then the goldens judge it.
     for backend in [one for one in backends if one.name != REFERENCE_BACKEND] or backends:
@@ -28,7 +27,7 @@ def claims_of(
         yield _claim(plan, backend, own, cases)
 
 
-def _claim(plan: Plan, backend: BackendInfo, rows: Sequence[Row], cases: Mapping[str, Case]) -> Claim:
+def _claim(plan: Plan, backend: Port, rows: Sequence[Row], cases: Mapping[str, Case]) -> Claim:
     name, total = backend.name, counted(len({row.case for row in rows}), "case")
     failing = [row for row in rows if row.is_failure or (plan.no_skips and row.status == "skip")]
     if failing:
@@ -39,7 +38,7 @@ def _claim(plan: Plan, backend: BackendInfo, rows: Sequence[Row], cases: Mapping
     known = {row.case: row.op for row in rows if row.status == "known"}
     undecided = {row.case for row in rows if row.status == "unspecified"}
     right = {row.case: row.op for row in rows if row.decisive and row.case not in known}
-    if doubt := _doubt(plan, backend, rows, {*right.values(), *known.values()}):
+    if doubt := _doubt(plan, backend, rows, cases, {*right.values(), *known.values()}):
         return Claim(name, "inconclusive", f"{name} is inconclusive: {doubt}.")
     undecided -= right.keys() | known.keys()
     passed = len({row.case for row in rows if row.status == "pass"} - known.keys() - undecided)
@@ -60,9 +59,13 @@ def _claim(plan: Plan, backend: BackendInfo, rows: Sequence[Row], cases: Mapping
     return Claim(name, "conforms", sentence)
 
 
-def _doubt(plan: Plan, backend: BackendInfo, rows: Sequence[Row], settled: set[str]) -> str:
+def _doubt(
+    plan: Plan, backend: Port, rows: Sequence[Row], cases: Mapping[str, Case], settled: set[str]
+) -> str:
     if not rows:
         return "it has none of the selected ops. Widen -k, or leave this backend out"
+    if not plan.selection and (bare := backend.promised - {case.op for case in cases.values()}):
+        return f"there is no case of {listed(sorted(bare), _MOST_WORDS_NAMED)}. Give a suite with --cases"
     if stubs := sorted({row.op for row in rows if backend.remarks.get(row.op) == PLACEHOLDER}):
         return f"in {listed(stubs, _MOST_WORDS_NAMED)} it {PLACEHOLDER}. Call your own code there"
     # A runtime may refuse a whole kind of layer; a function of the port's own must show something.

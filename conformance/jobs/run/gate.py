@@ -1,28 +1,29 @@
 """The main job: each backend over its cases, then the comparisons, then the baselines."""
 
 import itertools
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.workers.execution import BackendInfo, run_calls
-from conformance.workers.registry import REFERENCE_BACKEND, require_known
-from conformance.workers.backend_selection import line_up
-from conformance.workers.pool import WorkerLost, workers
-from conformance.judge.results import REFERENCE, RERUN_OUT, Participant, Results, Row
 from conformance.errors import InputError
-from conformance.judge.write_baseline import accept_failures
-from conformance.judge.baselines import Known, apply_baselines, load_baselines
+from conformance.frameworks.goldens import built_in_references
 from conformance.jobs.run.claims import claims_of
-from conformance.jobs.run.explain import explain_failures
-from conformance.jobs.run.comparisons import Entrant, Judgement, judge_case
+from conformance.jobs.run.comparisons import Judgement, judge_case
+from conformance.jobs.run.explain import Work, explain_failures
 from conformance.jobs.run.plan import Plan
+from conformance.judge.baselines import Known, apply_baselines, load_baselines
+from conformance.judge.results import REFERENCE, Results, Row
+from conformance.judge.write_baseline import accept_failures
+from conformance.progress import Progress, no_progress
 from conformance.spec.case import Case
+from conformance.spec.port import Outcome, Port
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
-from conformance.frameworks.goldens import built_in_references
-from conformance.progress import Progress, no_progress
+from conformance.workers.backend_selection import line_up
+from conformance.workers.execution import run_calls
+from conformance.workers.pool import WorkerLost, workers
+from conformance.workers.registry import REFERENCE_BACKEND, require_known
 
 _CASES_PER_TASK = 16
 
@@ -38,41 +39,33 @@ def run_gate(
     if on_start:
         on_start()
     backends, notes = line_up(plan.specs(), plan.workers, required=bool(plan.backends))
-    entrants: dict[Case, list[Entrant]] = {}
-    for backend in backends:
-        cases = [case for case in selected if case.op in backend.ops]
+    outcomes: dict[Case, list[tuple[Port, Outcome | None]]] = defaultdict(list)
+    for port in backends:
+        cases = [case for case in selected if case.op in port.ops]
         if not cases and not plan.backends:
-            notes.append(f"{backend.name} has none of the selected ops")
-        for done, (case, entrant) in enumerate(
-            zip(cases, _entries(backend, cases, plan), strict=True), start=1
-        ):
-            entrants.setdefault(case, []).append(entrant)
-            progress(backend.name, done, len(cases))
+            notes.append(f"{port.name} has none of the selected ops")
+        found: Iterable[Outcome | None] = [None] * len(cases)
+        if port.name != REFERENCE_BACKEND:
+            calls, ops = [case.call for case in cases], [case.op for case in cases]
+            found = run_calls(plan.spec(port.source), calls, plan.workers, ops)
+        for done, (case, outcome) in enumerate(zip(cases, found, strict=True), start=1):
+            outcomes[case].append((port, outcome))
+            progress(port.name, done, len(cases))
     if not plan.backends:  # a default backend that has nothing to run was not asked for
         backends = [one for one in backends if any(case.op in one.ops for case in selected)]
-    work = [(case, entrants[case]) for case in selected if case in entrants]
-    judgements = judge_all(work, plan, progress)
-    explain_failures(work, judgements, backends, baselines, plan.workers, progress)
+    work = [(case, outcomes[case]) for case in selected if case in outcomes]
+    judgements = judge_all(work, plan, baselines, progress)
     return conclude(plan, backends, judgements, selected, baselines, notes)
 
 
-def _entries(backend: BackendInfo, cases: Sequence[Case], plan: Plan) -> Iterator[Entrant]:
-    if backend.name == REFERENCE_BACKEND:
-        return (Entrant(backend.name, backend.profile, None) for _ in cases)
-    outcomes = run_calls(
-        backend.spec, [case.call for case in cases], plan.workers, [case.op for case in cases]
-    )
-    return (Entrant(backend.name, backend.profile, outcome) for outcome in outcomes)
-
-
-def judge_all(
-    work: Sequence[tuple[Case, list[Entrant]]], plan: Plan, progress: Progress
-) -> dict[str, Judgement]:
+def judge_all(work: Work, plan: Plan, baselines: Sequence[Known], progress: Progress) -> dict[str, Judgement]:
     references = plan.references or built_in_references()
     batches = [work[start : start + _CASES_PER_TASK] for start in range(0, len(work), _CASES_PER_TASK)]
     judgements: dict[str, Judgement] = {}
     with workers(plan.workers) as pool:
-        futures = [pool.submit(_judge_batch, batch, references, timeout=None) for batch in batches]
+        futures = [
+            pool.submit(_judge_batch, batch, references, plan.strict, timeout=None) for batch in batches
+        ]
         for batch, future in zip(batches, futures, strict=True):
             try:
                 judgements |= zip((case.id for case, _ in batch), pool.result(future), strict=True)
@@ -81,16 +74,17 @@ def judge_all(
                     f"the worker comparing {batch[0][0].id} and its neighbours {error}"
                 ) from error
             progress("comparing", len(judgements), len(work))
+    explain_failures(work, judgements, baselines, plan.workers, progress)
     return judgements
 
 
-def _judge_batch(batch: Sequence[tuple[Case, list[Entrant]]], references: Path) -> list[Judgement]:
-    return [judge_case(case, entrants, references) for case, entrants in batch]
+def _judge_batch(batch: Work, references: Path, strict: bool) -> list[Judgement]:
+    return [judge_case(case, outcomes, references, strict=strict) for case, outcomes in batch]
 
 
 def conclude(
     plan: Plan,
-    backends: Sequence[BackendInfo],
+    backends: Sequence[Port],
     judgements: dict[str, Judgement],
     cases: Sequence[Case],
     baselines: Sequence[Known],
@@ -99,14 +93,11 @@ def conclude(
     """Join the judgements, which are by case id, into the results of a run."""
     rows = [row for judgement in judgements.values() for row in judgement.rows]
     _require_comparisons(rows)
-    if plan.strict:
-        rows = [row.strictly() for row in rows]
-    participants = [Participant(one.name, one.version, one.device, one.profile.name) for one in backends]
-    goldens = dict.fromkeys(one for judgement in judgements.values() for one in judgement.goldens.values())
+    goldens = dict.fromkeys(one for judgement in judgements.values() for one in judgement.goldens)
     versions = {
         (one.name, case): one.version
         for case, judgement in judgements.items()
-        for one in itertools.chain(participants, judgement.goldens.values())
+        for one in itertools.chain(backends, judgement.goldens)
     }
     if plan.write_baseline:
         accepted = accept_failures(plan.write_baseline, baselines, rows, versions, plan.seed)
@@ -119,11 +110,11 @@ def conclude(
     for known in baselines:
         if known.takes_records and not (known.built_in or known.records) and any(map(known.names, excused)):
             notes = [*notes, f"{known.place} excuses a failure of any size; --write-baseline records today's"]
-    sources = {backend.name: backend.spec.source for backend in backends} | {REFERENCE: REFERENCE_BACKEND}
+    sources = {backend.name: backend.source for backend in backends} | {REFERENCE: REFERENCE_BACKEND}
     return Results(
         [_with_rerun(row, plan, sources) for row in rows],
-        plan.command(plan.backends, plan.selection),
-        [*participants, *goldens],
+        plan.command(),
+        [*backends, *goldens],
         notes,
         warnings,
         plan.no_skips,
@@ -146,5 +137,4 @@ def _with_rerun(row: Row, plan: Plan, sources: dict[str, str]) -> Row:
     if not row.is_failure and row.status != "known":
         return row
     names = [row.backend] if row.against == REFERENCE else [row.backend, row.against]
-    command = plan.command([sources[name] for name in names if name in sources], row.case)
-    return replace(row, rerun=" ".join([command, *RERUN_OUT]))
+    return replace(row, rerun=plan.rerun([sources[name] for name in names if name in sources], row.case))

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.workers.execution import Outcome
 from conformance.bounds import Expected, Profile
-from conformance.judge.measure import deviation, mismatch
+from conformance.graph.expectations import Expectation
+from conformance.graph.nodes import as_graph
 from conformance.judge.compare import compare
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.ops.network import unpack
+from conformance.judge.judge import judge
+from conformance.judge.measure import deviation, mismatch
+from conformance.judge.results import Row
 from conformance.spec import Call
+from conformance.spec.port import Outcome, Port
 
 _CLASSES = ("a number", "an infinity", "NaN")
 
@@ -46,43 +48,35 @@ class Failure:
 
 def failures(call: Call, outcome: Outcome, profile: Profile) -> Iterator[Failure]:
     """One for each kind of failure of each output, in the outputs' order."""
-    if outcome.status == "skip":
-        return
     if outcome.status == "error":
         cause = re.split(r"[:;(]", outcome.reason)[0].strip()
-        yield Failure(
-            Kind("error", "", cause),
-            call,
-            outcome,
-            {name: replace(one, typical=None) for name, one in call.expect(profile).items()},
-        )
+        yield Failure(Kind("error", "", cause), call, outcome, call.expect(profile))
         return
-    expected = {
-        name: replace(_limits(outcome.outputs.get(name), one), typical=None)
-        for name, one in outcome.allowed(call.expect(profile, outcome.outputs)).items()
-    }
-    for position, (output, right) in enumerate(expected.items()):
-        place = _place(call, output, position)
-        actual = outcome.outputs.get(output)
-        if actual is None:
-            yield Failure(Kind("error", place), call, outcome, expected, output)
-        elif mismatch(actual, right):
-            kind = Kind("type" if actual.shape == right.value.shape else "shape", place)
-            yield Failure(kind, call, outcome, expected, output)
-        else:
-            for classes, element in _worst_by_class(actual, right).items():
+    judged = [pair for pair in judge("", call, Port("", profile=profile), outcome) if pair[1]]
+    expected = {row.output: _limits(row, one) for row, one in judged if one and one.expected}
+    graph = as_graph(call)
+    for position, (row, _) in enumerate(judged):
+        output = row.output
+        place = graph.producers[output].op if graph else f"{call.name}'s {output}" if position else call.name
+        if row.wrong:
+            for classes, element in _worst_by_class(outcome.outputs[output], expected[output]).items():
                 yield Failure(Kind("value", place, classes), call, outcome, expected, output, element)
+        elif output not in outcome.outputs:
+            yield Failure(Kind("error", place), call, outcome, expected, output)
+        elif row.status == "error":
+            kind = Kind(
+                "type" if outcome.outputs[output].shape == expected[output].value.shape else "shape", place
+            )
+            yield Failure(kind, call, outcome, expected, output)
 
 
-def _limits(actual: Array | None, expected: Expected) -> Expected:
-    return expected if actual is None or mismatch(actual, expected) else compare(actual, expected).limits
-
-
-def _place(call: Call, output: str, position: int) -> str:
-    if call.name == NETWORK:
-        network, _ = unpack(call.inputs[1], call.inputs[2], call.dialect)
-        return network.layers[int(output)].type
-    return f"{call.name}'s {output}" if position else call.name
+def _limits(row: Row, found: Expectation) -> Expected:
+    assert found.expected
+    return (
+        compare(found.actual, found.expected).limits
+        if row.wrong and found.actual is not None
+        else found.expected
+    )
 
 
 def _worst_by_class(actual: Array, expected: Expected) -> dict[str, int]:

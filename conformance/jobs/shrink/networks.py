@@ -9,17 +9,17 @@ from itertools import pairwise
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.frameworks.darknet import Network, parse_network
-from conformance.frameworks.darknet.weights import Header, weights_bytes
 from conformance.errors import InputError
-from conformance.frameworks.darknet.graph import Weights, call_for, check_runnable
-from conformance.frameworks.darknet.ops.network import unpack
+from conformance.frameworks.darknet import Network, parse_network
 from conformance.frameworks.darknet.cfg.rewriting import with_net_keys
-from conformance.spec import Call
+from conformance.frameworks.darknet.graph import Weights, check_runnable, to_graph
+from conformance.frameworks.darknet.ops.network import unpack
+from conformance.frameworks.darknet.weights import Header, weights_bytes
 from conformance.jobs.shrink.failure import Failure
 from conformance.jobs.shrink.order import cfg_entry, simpler_values
 from conformance.jobs.shrink.search import Search
 from conformance.jobs.shrink.tensors import fitted, split_weights
+from conformance.spec import Call
 
 _LINKS = re.compile(r"\s*(layers|from|share_index)\s*=\s*(-?\d+(?:\s*,\s*-?\d+)*)\s*")
 
@@ -32,7 +32,7 @@ class _Draft:
 
     @classmethod
     def of(cls, call: Call) -> "_Draft":
-        return cls(call, *unpack(call.inputs[1], call.inputs[2], call.dialect))
+        return cls(call, *unpack(call))
 
     @property
     def lines(self) -> list[str]:
@@ -56,9 +56,9 @@ def shrink_network(search: Search) -> None:
 
 
 def as_single_layer(call: Call) -> Iterator[Call]:
-    draft = _Draft.of(call)
-    first, *others = draft.network.layers
-    if not others and (single := call_for(draft.network, first, [call.inputs[0]], draft.weights[0])):
+    graph = to_graph(*unpack(call), call.inputs[0])
+    if len(graph.nodes) == 1:
+        single = graph.call(graph.nodes[0], graph.inputs)
         yield replace(single, given={name: single.given[name] for name in single.needs() - {"dialect"}})
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.spec import Call
 from conformance.jobs.shrink.tensors import network_of, numbers
+from conformance.spec import Call
 
 DIGITS = (1, 2, 3, 5)
 LARGE = 10_000  # elements of a tensor whose values, once simplified, are not drawn afresh

@@ -5,15 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import BackendPool, Outcome, describe, loaded
-from conformance.workers.pool import LOAD_TIMEOUT, WorkerLost, WorkerSettings, workers
 from conformance.errors import InputError
-from conformance.spec.case import Case
-from conformance.spec.selection import select
-from conformance.spec.suite import load_cases
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.spec import Call
 from conformance.jobs.shrink.confirm import confirm
 from conformance.jobs.shrink.failure import Failure, failures
 from conformance.jobs.shrink.networks import as_single_layer, shrink_network
@@ -21,6 +13,14 @@ from conformance.jobs.shrink.scripts import Script, scripts_for
 from conformance.jobs.shrink.search import BudgetSpent, Search
 from conformance.jobs.shrink.settings import shrink_settings
 from conformance.jobs.shrink.values import flatten_large, shrink_points, shrink_values
+from conformance.spec import OPS, Call
+from conformance.spec.case import Case
+from conformance.spec.port import Outcome
+from conformance.spec.selection import select
+from conformance.spec.suite import load_cases
+from conformance.workers.backend import BackendSpec, Unavailable
+from conformance.workers.execution import BackendPool, describe
+from conformance.workers.pool import LOAD_TIMEOUT, WorkerLost, WorkerSettings, workers
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,6 @@ def shrink_case(
     with workers(replace(settings, jobs=1)) as pool:
         try:
             backend = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
-            loads_files = pool.result(pool.submit(_loads_files, spec, timeout=LOAD_TIMEOUT))
         except (Unavailable, WorkerLost) as error:
             raise InputError(f"cannot load the backend {spec.name}: {error}") from error
         if case.op not in backend.ops:
@@ -69,7 +68,7 @@ def shrink_case(
         if not (original := next((one for one in found if not output or one.output in (output, "")), None)):
             return None
         search = Search(run, backend.profile, original, budget)
-        is_finished = reduce(search, case, loads_files=loads_files)
+        is_finished = reduce(search, case, loads_files=backend.loads_files)
         scripts: list[tuple[Failure, Script]] = []
         # A read of unset memory can give the very zeros that shrunk values call for, in a fresh process.
         for failure in dict.fromkeys([search.best, search.with_own_values or search.best]):
@@ -86,7 +85,7 @@ def reduce(search: Search, case: Case, *, loads_files: bool) -> bool:
     """Whether it came to an end within the budget."""
     with suppress(BudgetSpent):
         flatten_large(search)
-        if case.op != NETWORK:
+        if not OPS[case.op].graph:
             shrink_settings(search, case)
         else:
             shrink_network(search)
@@ -97,7 +96,3 @@ def reduce(search: Search, case: Case, *, loads_files: bool) -> bool:
         shrink_values(search)
         return True
     return False
-
-
-def _loads_files(spec: BackendSpec) -> bool:
-    return loaded(spec).run_network is not None

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.workers.execution import Outcome
 from conformance.bounds import Profile
-from conformance.spec import Call
 from conformance.jobs.shrink.failure import Failure, failures
 from conformance.jobs.shrink.order import complexity
+from conformance.spec import Call
+from conformance.spec.port import Outcome
 
 
 class BudgetSpent(Exception):

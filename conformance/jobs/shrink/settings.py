@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from conformance.spec.case import Case
-from conformance.spec import OPS, Call
 from conformance.jobs.shrink.order import LARGE, simpler_values
 from conformance.jobs.shrink.search import Search
 from conformance.jobs.shrink.tensors import fitted, with_tensors
+from conformance.spec import OPS, Call
+from conformance.spec.case import Case
 
 
 def shrink_settings(search: Search, case: Case) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.spec import Call
 from conformance.jobs.shrink.order import DIGITS, LARGE, rounded
 from conformance.jobs.shrink.search import Search
 from conformance.jobs.shrink.tensors import numbers, with_numbers, with_tensors
+from conformance.spec import Call
 
 _MOST_ROUNDED_SINGLY = 24
 

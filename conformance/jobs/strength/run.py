@@ -6,15 +6,15 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance.workers.pool import WorkerLost, WorkerSettings, workers
 from conformance.errors import InputError
+from conformance.jobs.strength.alternatives import ALTERNATIVES
+from conformance.jobs.strength.trials import GATE, PROFILES, Trial, try_all, try_the_gate
+from conformance.judge.causes.catalogue import catalogue
+from conformance.progress import Progress, no_progress
 from conformance.spec.case import Case
 from conformance.spec.selection import matching
 from conformance.spec.suite import load_cases, read_suite
-from conformance.spec.mistakes import CATALOGUE
-from conformance.progress import Progress, no_progress
-from conformance.jobs.strength.alternatives import ALTERNATIVES
-from conformance.jobs.strength.trials import GATE, PROFILES, Trial, try_all, try_the_gate
+from conformance.workers.pool import WorkerLost, WorkerSettings, workers
 
 NAMED_SHARE = 0.95
 _NAMES_PER_TASK = 12
@@ -74,7 +74,7 @@ def measure_strength(
     progress: Progress = no_progress,
     gate_only: bool = False,
 ) -> Score:
-    ops_of = {name: one.ops for name, one in CATALOGUE.items()}
+    ops_of = {name: one.ops for name, one in catalogue().items()}
     ops_of |= {name: tuple(one.functions) for name, one in ALTERNATIVES.items()}
     wanted = matching(selection, ops_of) if selection else ops_of
     chosen = [name for name in ops_of if name in wanted]
@@ -92,7 +92,7 @@ def measure_strength(
             for op, cases in _by_op(load_cases(seed=seed), names_for):
                 if seed is None and not gate_only:
                     futures += [
-                        (seed, pool.submit(try_all, cases, usual[op], names, timeout=None))
+                        (seed, pool.submit(try_all, cases, usual.get(op, cases[0]), names, timeout=None))
                         for names in _batches(names_for[op])
                     ]
                 else:
@@ -104,7 +104,7 @@ def measure_strength(
                 raise InputError(f"a worker {error}") from error
             progress("trying", done, len(futures))
     return Score(
-        [name for name in chosen if name in CATALOGUE],
+        [name for name in chosen if name in catalogue()],
         [name for name in chosen if name in ALTERNATIVES],
         trials[None],
         {seed: trials[seed] for seed in seeds},
@@ -120,7 +120,7 @@ def _by_op(cases: Sequence[Case], ops: Iterable[str]) -> list[tuple[str, list[Ca
 
 def _batches(names: list[str]) -> list[list[str]]:
     """The alternatives stay together, since they are also compared with each other."""
-    mistakes = [name for name in names if name in CATALOGUE]
+    mistakes = [name for name in names if name in catalogue()]
     batches = [
         mistakes[start : start + _NAMES_PER_TASK] for start in range(0, len(mistakes), _NAMES_PER_TASK)
     ]

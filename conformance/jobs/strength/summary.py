@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from conformance.spec.mistakes import CATALOGUE
 from conformance.jobs.strength.alternatives import ALTERNATIVES
 from conformance.jobs.strength.fixed import TOLERANCES
 from conformance.jobs.strength.run import Score
 from conformance.jobs.strength.trials import GATE, PROFILES, USUAL
+from conformance.judge.causes.catalogue import catalogue
 from conformance.wording import counted
 
 _JUDGES = {
@@ -48,7 +48,7 @@ def strength_json(score: Score) -> str:
 
 
 def catalogue_text() -> str:
-    mistakes = (f"{one.name}\n  {one.does}\n  {one.fix}" for one in CATALOGUE.values())
+    mistakes = (f"{one.name}\n  {one.does}\n  {one.fix}" for one in catalogue().values())
     alternatives = (f"{one.name} (correct)\n  {one.does}" for one in ALTERNATIVES.values())
     return "\n".join([*mistakes, *alternatives])
 

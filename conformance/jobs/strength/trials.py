@@ -9,20 +9,23 @@ import ml_dtypes
 import numpy as np
 
 from conformance.arrays import Outputs
-from conformance.workers.backend import Backend, BackendSpec, keywords_for
-from conformance.workers.execution import Outcome, attempt
 from conformance.bounds import FLOAT32, Expected, Profile
 from conformance.bounds.profile import parse_profile
-from conformance.judge.compare import Heading, verdicts
-from conformance.judge.causes.diagnose import Answer, diagnose
 from conformance.errors import InputError
-from conformance.jobs.run.comparisons import Entrant, judge_case
-from conformance.spec.case import Case
 from conformance.frameworks.goldens import built_in_references
-from conformance.spec.mistakes import CATALOGUE, Misreading, Mistake
-from conformance.spec import Call
+from conformance.graph.expectations import Expectation
+from conformance.jobs.run.comparisons import judge_case
 from conformance.jobs.strength.alternatives import ALTERNATIVES
 from conformance.jobs.strength.fixed import TOLERANCES, is_close, torch_tolerance
+from conformance.judge.causes.catalogue import Misreading, Mistake, catalogue
+from conformance.judge.causes.diagnose import Answer, diagnose
+from conformance.judge.judge import judge
+from conformance.judge.results import Row
+from conformance.spec import Call
+from conformance.spec.case import Case
+from conformance.spec.port import Outcome, Port
+from conformance.workers.backend import Backend, BackendSpec, keywords_for
+from conformance.workers.execution import attempt
 
 GATE = "gate"
 USUAL = "usual"
@@ -43,7 +46,6 @@ class Trial:
 @dataclass(eq=False)
 class _Prepared:
     case: Case
-    _expected: dict[Profile, Mapping[str, Expected]] = field(default_factory=dict)
 
     @cached_property
     def call(self) -> Call:
@@ -51,24 +53,21 @@ class _Prepared:
 
     @cached_property
     def right(self) -> Outputs:
-        return {name: one.rounded() for name, one in self.expected().items()}
+        return {name: one.rounded() for name, one in self.call.expect().items()}
 
-    def expected(self, own: Outputs | None = None, profile: Profile = FLOAT32) -> Mapping[str, Expected]:
-        if own is not None and self.call.op.expect_given:
-            return self.call.expect(profile, own)
-        if profile not in self._expected:
-            self._expected[profile] = self.call.expect(profile)
-        return self._expected[profile]
+    def judged(self, outputs: Outputs, profile: Profile = FLOAT32) -> list[tuple[Row, Expectation | None]]:
+        return list(judge(self.case.id, self.call, Port("", profile=profile), Outcome("ran", outputs)))
+
+    def expected(self, outputs: Outputs) -> dict[str, Expected]:
+        return {row.output: one.expected for row, one in self.judged(outputs) if one and one.expected}
 
     def wrong(self, outputs: Outputs, profile: Profile = FLOAT32) -> list[str]:
-        heading = Heading(self.case.id, self.case.op, "mistaken")
-        rows = verdicts(heading, outputs, self.expected(outputs, profile))
-        return [name for name, row in rows.items() if row.is_failure]
+        return [row.output for row, _ in self.judged(outputs, profile) if row.is_failure]
 
 
 def try_all(cases: Sequence[Case], usual: Case, names: Sequence[str]) -> list[Trial]:
     prepared, ordinary = [_Prepared(case) for case in cases], _Prepared(usual)
-    mistakes = [_try_mistake(CATALOGUE[name], prepared, ordinary) for name in names if name in CATALOGUE]
+    mistakes = [_try_mistake(catalogue()[name], prepared, ordinary) for name in names if name in catalogue()]
     alternatives = {name: Trial(name, usual.op) for name in names if name in ALTERNATIVES}
     for one in prepared:
         for name, outputs in _pass_the_gate(one, alternatives):
@@ -87,8 +86,8 @@ def try_the_gate(cases: Sequence[Case], names: Sequence[str]) -> list[Trial]:
     for one in map(_Prepared, cases):
         _pass_the_gate(one, alternatives)
         for name, trial in trials.items():
-            is_open = name in CATALOGUE and not trial.failed
-            outputs = _run_mistake(CATALOGUE[name], one.call) if is_open else None
+            is_open = name in catalogue() and not trial.failed
+            outputs = _run_mistake(catalogue()[name], one.call) if is_open else None
             if outputs is not None and (not outputs or one.wrong(outputs)):
                 trial.failed[GATE] = one.case.id
     return list(trials.values())
@@ -135,7 +134,7 @@ def _run_alternative(name: str, call: Call) -> Outcome:
 def _pass_the_gate(one: _Prepared, trials: Mapping[str, Trial]) -> Iterator[tuple[str, Outputs]]:
     """Against the reference, the goldens and each other. Returns the outputs of those that ran."""
     outcomes = {name: _run_alternative(name, one.call) for name in trials}
-    entrants = [Entrant(name, FLOAT32, outcome) for name, outcome in outcomes.items()]
+    entrants = [(Port(name), outcome) for name, outcome in outcomes.items()]
     for row in judge_case(one.case, entrants, built_in_references()).rows if entrants else ():
         if row.is_failure and row.backend in trials:
             trials[row.backend].failed.setdefault(GATE, one.case.id)

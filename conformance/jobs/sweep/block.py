@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.workers.backend import Backend, BackendSpec, WorkerSpoiled
-from conformance.workers.execution import explain, loaded
-from conformance.workers.pool import retire_worker
-from conformance.spec import Call
 from conformance.frameworks.float16.rounding import FLOAT16, Rounding
 from conformance.jobs.sweep.classes import by_class
 from conformance.jobs.sweep.layouts import Layout, Misplaced, aligned, try_layouts
 from conformance.jobs.sweep.mismatches import Mismatches, compare, merged
 from conformance.jobs.sweep.staircase import staircase
+from conformance.spec import Call
+from conformance.workers.backend import Backend, BackendSpec, WorkerSpoiled
+from conformance.workers.execution import explain, loaded
+from conformance.workers.pool import retire_worker
 
 BLOCK = 1 << 25
 # A processor is quickest within its cache; a GPU pays for every launch and transfer.

@@ -3,24 +3,23 @@
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.workers.execution import BackendInfo
-from conformance.workers.registry import REFERENCE_BACKEND
-from conformance.backends.user import PLACEHOLDER
-from conformance.judge.results import Verdict
 from conformance.frameworks.float16.rounding import FLOAT16, Rounding
 from conformance.jobs.sweep.block import Tally, span
 from conformance.jobs.sweep.classes import ORDINARY, class_counts
 from conformance.jobs.sweep.staircase import ANY_NAN, PATTERNS, staircase
+from conformance.judge.results import Verdict
+from conformance.spec.port import PLACEHOLDER, Port
+from conformance.workers.registry import REFERENCE_BACKEND
 
 _POSITIVE_HALVES = range(0x33000000, 0x47800000)  # from the first tie to past the last
 
 
-def is_stub(backend: BackendInfo) -> bool:
+def is_stub(backend: Port) -> bool:
     return backend.remarks.get("to_float16") == PLACEHOLDER
 
 
 def claim_of(
-    backend: BackendInfo, rounding: Rounding, patterns: range, tally: Tally, no_skips: bool
+    backend: Port, rounding: Rounding, patterns: range, tally: Tally, no_skips: bool
 ) -> tuple[Verdict, str]:
     name = backend.name + " (the reference, not NumPy's cast)" * (backend.name == REFERENCE_BACKEND)
     port = f"{name} on {backend.device}"
@@ -37,7 +36,7 @@ def claim_of(
     return "conforms", f"{port} conforms to {rounding} rounding{_scope(patterns, tally)}: {counts}"
 
 
-def _doubt(backend: BackendInfo, rounding: Rounding, tally: Tally) -> str:
+def _doubt(backend: Port, rounding: Rounding, tally: Tally) -> str:
     if is_stub(backend):
         return f"its to_float16 {PLACEHOLDER}. Call your own code there"
     if declined := class_counts(tally.declined).get(ORDINARY):

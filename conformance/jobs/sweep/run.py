@@ -3,23 +3,24 @@
 import re
 from dataclasses import dataclass
 
-from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import BackendInfo, describe
-from conformance.workers.pool import LOAD_TIMEOUT, WorkerLost, Workers, WorkerSettings, workers
-from conformance.judge.results import Verdict
 from conformance.errors import InputError
 from conformance.frameworks.float16.rounding import Rounding
-from conformance.progress import Progress, no_progress
 from conformance.jobs.sweep.block import BLOCK, Tally, sweep_block
 from conformance.jobs.sweep.claim import claim_of, is_stub
 from conformance.jobs.sweep.staircase import PATTERNS
+from conformance.judge.results import Verdict
+from conformance.progress import Progress, no_progress
+from conformance.spec.port import Port
+from conformance.workers.backend import BackendSpec, Unavailable
+from conformance.workers.execution import describe
+from conformance.workers.pool import LOAD_TIMEOUT, WorkerLost, Workers, WorkerSettings, workers
 
 EVERYTHING = range(PATTERNS)
 
 
 @dataclass(frozen=True)
 class Sweep:
-    backend: BackendInfo
+    backend: Port
     rounding: Rounding
     patterns: range
     tally: Tally
@@ -68,7 +69,7 @@ def run_sweep(
     return Sweep(backend, rounding, patterns, tally, *claim_of(backend, rounding, patterns, tally, no_skips))
 
 
-def _converter(pool: Workers, spec: BackendSpec) -> BackendInfo:
+def _converter(pool: Workers, spec: BackendSpec) -> Port:
     try:
         backend = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
     except (Unavailable, WorkerLost) as error:

@@ -4,10 +4,10 @@ import json
 import shlex
 
 from conformance.frameworks.float16.rounding import FLOAT16, FLOAT32, Layout
-from conformance.report.text import printable
 from conformance.jobs.sweep.block import span
 from conformance.jobs.sweep.mismatches import Range
 from conformance.jobs.sweep.run import Sweep
+from conformance.report.text import printable
 from conformance.wording import counted
 
 
@@ -47,7 +47,7 @@ def sweep_text(sweep: Sweep) -> str:
 
 
 def _rerun_line(sweep: Sweep, patterns: range) -> str:
-    options = ["-b", sweep.backend.spec.source, "--rounding", sweep.rounding, "--range", span(patterns)]
+    options = ["-b", sweep.backend.source, "--rounding", sweep.rounding, "--range", span(patterns)]
     return f"  rerun: {shlex.join(['conformance', 'sweep', *options])}"
 
 

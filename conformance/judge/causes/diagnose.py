@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from conformance.arrays import Outputs
-from conformance.bounds import Expected, Profile
-from conformance.judge.measure import mismatch
-from conformance.judge.results import Row
-from conformance.judge.causes.search import Cause, find_causes
-from conformance.judge.causes.nodes import LayerObservation, NetworkRun
+from conformance.bounds import Profile
+from conformance.graph.expectations import expectations
+from conformance.graph.nodes import Graph, as_graph
+from conformance.judge.causes.catalogue import Suspect
+from conformance.judge.causes.nodes import observe_nodes
 from conformance.judge.causes.observations import CallObservation, Observation
 from conformance.judge.causes.options import mistaken_options, shared_condition
 from conformance.judge.causes.patterns import Pattern, descriptions, patterns_of
 from conformance.judge.causes.profiles import fitting_profile
-from conformance.judge.causes.suspects import Suspect
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.ops.network import unpack
-from conformance.spec import Call
+from conformance.judge.causes.search import Cause, find_causes
+from conformance.judge.measure import mismatch
+from conformance.judge.results import Row
+from conformance.spec import OPS, Call
+from conformance.spec.port import Outcome
 
-_PATIENCE = 8
-_PATIENCE_IN_MODELS = 2  # their layers are large, and alike
+_TRIES = 8
+_TRIES_IN_MODELS = 2  # their layers are large, and alike
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,6 @@ class Answer:
     make_call: Callable[[], Call]
     outputs: Outputs
     wrong: Collection[str]
-    expected: Mapping[str, Expected] | None = None  # if the caller has it, which saves computing it again
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def diagnose(answers: Sequence[Answer], profile: Profile) -> list[dict[str, Diag
     failing = [one for one in observations if isinstance(one, CallObservation) and one.is_wrong]
     if advice := fitting_profile(failing, profile):
         return [dict.fromkeys(answer.wrong, Diagnosis(advice)) for answer in answers]
-    causes = find_causes(observations, _PATIENCE)
+    causes = find_causes(observations, _TRIES)
     explained = {one: _named(cause) for one, cause in causes.items()}
     calls = [one for one in observations if isinstance(one, CallObservation) and one not in explained]
     condition = ""
@@ -73,40 +72,31 @@ def diagnose(answers: Sequence[Answer], profile: Profile) -> list[dict[str, Diag
     return diagnoses
 
 
-def diagnose_layers(run: NetworkRun, judged: Mapping[int, bool], profile: Profile) -> dict[int, Diagnosis]:
-    """The named causes among the layers in `judged`, which says of each whether it is wrong."""
-    observed = _layers(run, judged, profile)
-    causes = find_causes(observed, _PATIENCE_IN_MODELS)
-    return {one.index: _named(causes[one]) for one in observed if one in causes}
+def diagnose_nodes(
+    graph: Graph, shown: Outputs, wrong: Mapping[str, bool], profile: Profile
+) -> dict[str, Diagnosis]:
+    """The named causes, by output."""
+    observed = list(observe_nodes(graph, shown, wrong, profile)) if any(wrong.values()) else []
+    causes = find_causes(observed, _TRIES_IN_MODELS)
+    return {name: _named(causes[one]) for one in observed if one in causes for name in one.node.outputs}
 
 
 def _observe(answer: Answer, profile: Profile) -> dict[str, Observation]:
-    if answer.op != NETWORK:
+    if not OPS[answer.op].graph:
         whole = CallObservation(
             op=answer.op,
             is_wrong=bool(answer.wrong),
             profile=profile,
             make_call=answer.make_call,
             returned=answer.outputs,
-            known=answer.expected,
         )
         return dict.fromkeys([*answer.outputs, *answer.wrong], whole)
-    call = answer.make_call()
-    x, cfg, weights = call.inputs
-    outputs = {int(index): output for index, output in answer.outputs.items()}
-    run = NetworkRun(*unpack(cfg, weights, call.dialect), partial(bytes, weights), x, outputs)
-    judged = {index: str(index) in answer.wrong for index in outputs}
-    return {str(one.index): one for one in _layers(run, judged, profile)}
-
-
-def _layers(run: NetworkRun, judged: Mapping[int, bool], profile: Profile) -> list[LayerObservation]:
-    return [
-        LayerObservation(
-            op=run.network.layers[index].type, is_wrong=is_wrong, profile=profile, run=run, index=index
-        )
-        for index, is_wrong in judged.items()
-        if run.has_inputs(index) and (is_wrong or run.misshapen_source(index) is None)
-    ]
+    graph = as_graph(answer.make_call())
+    assert graph
+    wrong = {name: name in answer.wrong for name in answer.outputs}
+    return {
+        name: one for one in observe_nodes(graph, answer.outputs, wrong, profile) for name in one.node.outputs
+    }
 
 
 def _patterns(
@@ -118,9 +108,10 @@ def _patterns(
     if isinstance(seen, CallObservation):
         expected = seen.whole
     else:
-        expected = answer.make_call().expect(profile, answer.outputs)
+        found_now = expectations(answer.make_call(), Outcome("ran", answer.outputs), profile)
+        expected = {one.output: one.expected for node in found_now for one in node() if one.expected}
     for name in names:
-        if name in answer.outputs and not mismatch(answer.outputs[name], expected[name]):
+        if name in answer.outputs and name in expected and not mismatch(answer.outputs[name], expected[name]):
             yield name, patterns_of(answer.outputs[name], expected[name])
 
 

@@ -1,123 +1,103 @@
-"""What a port returned for the layers of a network, each on its own inputs."""
+"""What a port returned for the nodes of a graph, each on its own inputs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from conformance.arrays import Array, Outputs
-from conformance.bounds import Expected
-from conformance.frameworks.darknet import NETWORK_INPUT, Network
+from conformance.bounds import Expected, Profile
+from conformance.bounds.profile import FORMATS
+from conformance.graph import Graph, Node
+from conformance.judge.causes.catalogue import Misreading, Suspect, suspects_for
 from conformance.judge.causes.observations import Observation, Prediction, conforms, words_in
-from conformance.judge.causes.suspects import Suspect, suspects_for
-from conformance.spec.mistakes import Misreading
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.graph import Weights, call_for, expect_layer, sources_of
-from conformance.spec import Call
-
-
-@dataclass(eq=False)
-class NetworkRun:
-    """A port's outputs of a whole network."""
-
-    network: Network
-    weights: Weights
-    weights_file: Callable[[], bytes]
-    x: Array
-    outputs: Mapping[int, Array]
-    _last_misread: tuple[str, tuple[Network, Weights] | None] = ("", None)
-
-    def inputs(self, network: Network, index: int) -> list[Array]:
-        """Raises KeyError where the port gave none."""
-        sources = sources_of(network, network.layers[index])
-        return [self.x if source == NETWORK_INPUT else self.output(source) for source in sources]
-
-    def output(self, index: int) -> Array:
-        return self.outputs[index].astype(np.float32, copy=False)
-
-    def has_inputs(self, index: int) -> bool:
-        sources = set(sources_of(self.network, self.network.layers[index])) - {NETWORK_INPUT}
-        return all(source in self.outputs for source in sources)
-
-    def shape(self, index: int) -> tuple[int, ...]:
-        return len(self.x), *self.network.layers[index].result_shape
-
-    def misshapen_source(self, index: int) -> int | None:
-        sources = sources_of(self.network, self.network.layers[index])
-        given = (one for one in sources if one in self.outputs)
-        return next((one for one in given if self.outputs[one].shape != self.shape(one)), None)
-
-    def misread(self, suspect: Misreading) -> tuple[Network, Weights] | None:
-        """Only the last is kept, since each is as large as the model."""
-        if self._last_misread[0] != suspect.name:
-            self._last_misread = suspect.name, None
-            self._last_misread = suspect.name, suspect.read(self.network, self.weights_file())
-        return self._last_misread[1]
 
 
 @dataclass(eq=False, kw_only=True)
-class LayerObservation(Observation):
-    """A layer on the port's own inputs. Nothing is kept of its tensors, which may be large."""
+class NodeObservation(Observation):
+    """Nothing is kept of its tensors, which may be large."""
 
-    run: NetworkRun
-    index: int
+    graph: Graph
+    shown: Outputs
+    node: Node
 
     @property
     def suspects(self) -> Sequence[Suspect]:
-        return (*suspects_for(self.run.network.layers[self.origin].type), *suspects_for(NETWORK))
+        return (*suspects_for(self.origin.op), *suspects_for(None))
 
     @property
     def code_path(self) -> tuple[Any, ...]:
-        return self.op, *words_in(self.run.network.layers[self.index].options)
+        return self.op, *words_in(self.node.options)
 
     def outputs(self) -> Outputs:
-        return {str(self.index): self.run.output(self.index)}
+        return self._values([name for name in self.node.outputs if name in self.shown])
 
     @cached_property
-    def origin(self) -> int:
-        """The layer at which its input took a wrong shape, or else this one."""
-        index = self.index
-        while (source := self.run.misshapen_source(index)) is not None:
-            index = source
-        return index
+    def origin(self) -> Node:
+        """The node at which its input took a wrong shape, or else this one."""
+        node, graph = self.node, self.graph
+        while misshapen := [
+            name
+            for name in graph.reads(node)
+            if name in self.shown and name in graph.shapes and self.shown[name].shape != graph.shapes[name]
+        ]:
+            node = graph.producers[misshapen[0]]
+        return node
 
     def expected(self) -> Prediction:
-        if self.origin != self.index:  # only the shape is known
-            shape = self.run.shape(self.index)
-            return {str(self.index): Expected(np.zeros(shape), np.full(shape, np.inf), np.dtype(np.float32))}
-        return self._under(self.run.network, self.run.weights, self.index)
+        if self.origin is not self.node:
+            return {name: Expected.unspecified(self.graph.shapes[name]) for name in self.node.outputs}
+        return self._under(self.graph, self.node)
 
     def predicted(self, suspect: Suspect) -> Prediction | None:
-        """A layer that only passes a wrong shape on fits any suspect, so its origin has to match first."""
+        """A node that only passes a wrong shape on fits any suspect, so its origin has to match first."""
         predicted = self._mistaken(suspect, self.origin)
-        if not predicted or self.origin == self.index:
+        if not predicted or self.origin is self.node:
             return predicted
-        if not conforms({str(self.origin): self.run.output(self.origin)}, predicted):
+        if not conforms(self._values(self.origin.outputs), predicted):
             return None
-        own = self._mistaken(suspect, self.index)
-        return own or self._in_shape(self._call(self.index).expect(self.profile), self.index)
+        return self._mistaken(suspect, self.node) or self._under(self.graph, self.node)
 
-    def _mistaken(self, suspect: Suspect, index: int) -> Prediction | None:
+    def _mistaken(self, suspect: Suspect, node: Node) -> Prediction | None:
         if isinstance(suspect, Misreading):
-            misread = self.run.misread(suspect)
-            return misread and self._under(*misread, index)
-        call = self._call(index)
-        predicted = suspect.predict(call, self.profile) if call.name in suspect.ops else None
-        return predicted and self._in_shape(predicted, index)
+            other = _misread(suspect, self.graph)
+            return self._under(other, other.producers[node.outputs[0]]) if other else None
+        call = self.graph.call(node, self._values(self.graph.reads(node)))
+        predicted = suspect.predict(call, self.profile) if node.op in suspect.ops else None
+        return predicted and self.graph.shaped(node, predicted)
 
-    def _call(self, index: int) -> Call:
-        network = self.run.network
-        return call_for(
-            network, network.layers[index], self.run.inputs(network, index), self.run.weights[index]
-        )
+    def _under(self, graph: Graph, node: Node) -> Prediction:
+        return graph.expect(node, self._values(graph.reads(node)), self.profile)
 
-    def _in_shape(self, results: Prediction, index: int) -> Prediction:
-        first, shape = next(iter(results.values())), self.run.shape(index)
-        fits = first.value.size == np.prod(shape)
-        return {str(index): first.moved(lambda array: array.reshape(shape)) if fits else first}
+    def _values(self, names: Sequence[str]) -> dict[str, Array]:
+        """Raises KeyError where the port gave none."""
+        values = {
+            name: self.graph.inputs[name] if name in self.graph.inputs else self.shown[name] for name in names
+        }
+        return {
+            name: one.astype(self.graph.types.get(name, np.float32), copy=False)
+            if one.dtype.name in FORMATS
+            else one
+            for name, one in values.items()
+        }
 
-    def _under(self, network: Network, weights: Weights, index: int) -> Prediction:
-        layer, inputs = network.layers[index], self.run.inputs(network, index)
-        return {str(index): expect_layer(network, layer, inputs, weights[index], self.profile)}
+
+def observe_nodes(
+    graph: Graph, shown: Outputs, wrong: Mapping[str, bool], profile: Profile
+) -> Iterator[NodeObservation]:
+    """`wrong` says of each output that was judged whether it is wrong."""
+    for node in graph.nodes:
+        judged = [wrong[name] for name in node.outputs if name in wrong]
+        if judged and all(name in shown or name in graph.inputs for name in graph.reads(node)):
+            one = NodeObservation(
+                op=node.op, is_wrong=any(judged), profile=profile, graph=graph, shown=shown, node=node
+            )
+            if one.is_wrong or one.origin is node:
+                yield one
+
+
+@lru_cache(maxsize=1)  # each is as large as the model
+def _misread(suspect: Misreading, graph: Graph) -> Graph | None:
+    return suspect.change(graph)

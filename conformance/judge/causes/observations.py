@@ -10,11 +10,10 @@ import numpy as np
 
 from conformance.arrays import Outputs
 from conformance.bounds import Expected, Profile
-from conformance.judge.measure import deviation, mismatch, wrong_elements
-from conformance.judge.compare import compare, passes
-from conformance.judge.causes.suspects import Suspect, suspects_for
+from conformance.judge.causes.catalogue import Misreading, Suspect, suspects_for
 from conformance.judge.causes.trimming import Part, part_of
-from conformance.spec.mistakes import Misreading
+from conformance.judge.compare import compare, passes
+from conformance.judge.measure import deviation, mismatch, wrong_elements
 from conformance.spec import Call
 
 Prediction = Mapping[str, Expected]
@@ -79,7 +78,6 @@ class Observation:
 class CallObservation(Observation):
     make_call: Callable[[], Call]
     returned: Outputs
-    known: Prediction | None = None
 
     @cached_property
     def call(self) -> Call:
@@ -87,7 +85,7 @@ class CallObservation(Observation):
 
     @cached_property
     def whole(self) -> Prediction:
-        return self.known or self.call.expect(self.profile, self.returned)
+        return self.call.expect(self.profile, self.returned)
 
     @cached_property
     def part(self) -> Part | None:

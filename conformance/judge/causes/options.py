@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Outputs
-from conformance.judge.causes.search import find_causes
+from conformance.judge.causes.catalogue import Mistake, Result, Right, Suspect
 from conformance.judge.causes.observations import CallObservation, Observation, Prediction
-from conformance.judge.causes.suspects import Suspect
-from conformance.spec.mistakes import Mistake
-from conformance.spec.mistakes import Result, Right
+from conformance.judge.causes.search import find_causes
 from conformance.spec import Call
 
-_PATIENCE = 3
+_TRIES = 3
 _ENOUGH_CALLS = 4
 
 
@@ -57,7 +55,7 @@ def mistaken_options(observations: Sequence[CallObservation]) -> dict[Observatio
     }
     return {
         originals[one]: "computes as if " + " or ".join(suspect.name for suspect in cause)
-        for one, cause in find_causes(list(originals), _PATIENCE).items()
+        for one, cause in find_causes(list(originals), _TRIES).items()
     }
 
 

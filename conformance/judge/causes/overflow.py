@@ -10,9 +10,9 @@ from conformance.judge.measure import wrong_elements
 OVERFLOW = "overflow"
 
 
-def overflow_in(actual: Array, expected: Expected, stored: np.dtype[np.generic]) -> str:
+def overflow_in(actual: Array, expected: Expected, stored: str) -> str:
     """If it is wrong only where it overflowed, say so. `stored` is the type that the port gave."""
-    limit = min(expected.profile.storage.max, FORMATS[stored.name].max if stored.name in FORMATS else np.inf)
+    limit = min(expected.profile.storage.max, FORMATS[stored].max if stored in FORMATS else np.inf)
     name = next(name for name, one in FORMATS.items() if one.max == limit)
     with np.errstate(all="ignore"):
         wrong = wrong_elements(actual, expected) & np.isfinite(expected.value)

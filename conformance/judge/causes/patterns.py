@@ -11,8 +11,8 @@ import numpy as np
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
 from conformance.bounds.profile import SINGLE
-from conformance.judge.measure import measure, wrong_elements
 from conformance.judge.compare import compare
+from conformance.judge.measure import measure, wrong_elements
 
 # Fewer distinct wrong values fit some rearrangement or factor by chance.
 _ENOUGH_VALUES = 4

@@ -4,8 +4,8 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
+from conformance.judge.causes.catalogue import Suspect
 from conformance.judge.causes.observations import Fit, Observation
-from conformance.judge.causes.suspects import Suspect
 
 Cause = tuple[Suspect, ...]  # several where the outputs do not tell them apart
 
@@ -15,15 +15,15 @@ _CONTRADICTIONS_PER_MATCH = 2
 _MATCHES = (Fit.CONSISTENT, Fit.REPRODUCED)
 
 
-def find_causes(observations: Sequence[Observation], patience: int) -> dict[Observation, Cause]:
-    """Every suspect is tried on one wrong output after another, until `patience` of an op gave nothing."""
+def find_causes(observations: Sequence[Observation], tries: int) -> dict[Observation, Cause]:
+    """Every suspect is tried on one wrong output after another, until `tries` of an op gave nothing."""
     wrong = [one for one in observations if one.is_wrong]
     random.Random(0).shuffle(wrong)  # neighbours in a suite are alike
     passing = [one for one in observations if not one.is_wrong]
     causes: dict[Observation, Cause] = {}
     fruitless: Counter[str] = Counter()
     for lead in wrong:
-        if lead in causes or fruitless[lead.op] >= patience:
+        if lead in causes or fruitless[lead.op] >= tries:
             continue
         unexplained = [one for one in wrong if one not in causes]
         if cause := _best(_candidates(lead, unexplained), unexplained, passing):

@@ -9,9 +9,9 @@ import cupy
 from cupy.cuda import driver, runtime
 
 from conformance.arrays import Array
-from conformance.workers.backend import Unavailable, WorkerSpoiled
 from conformance.backends.cupy.runtime import nvrtc
 from conformance.backends.cupy.runtime.signatures import Kernel
+from conformance.workers.backend import Unavailable, WorkerSpoiled
 
 _THREADS = 256  # a whole number of warps, as the reductions need
 _BLOCKS_PER_PROCESSOR = 32

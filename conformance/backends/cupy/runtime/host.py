@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.workers.backend import Unavailable
 from conformance.backends.cupy.runtime.cache import built
 from conformance.backends.cupy.runtime.signatures import KERNELS, Kernel, kernels_in, source_of
+from conformance.workers.backend import Unavailable
 
 _FLAGS = ("-std=c++17", "-O2", "-shared", "-fPIC", "-fvisibility=hidden")
 _UNWRITTEN = 0xFF  # NaN in every float format, so an element that no thread writes shows

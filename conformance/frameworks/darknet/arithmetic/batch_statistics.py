@@ -8,7 +8,8 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.bounds.functions import power, sqrt
-from conformance.dialects import DIALECTS, DialectName
+from conformance.dialects import DialectName
+from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.spec.draw import Draw
 
 # `small` variances tell one epsilon from another; `zero` tells where it is added.

@@ -7,7 +7,11 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.affine import affine
 from conformance.dialects import DialectName
-from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate_in_blocks, back_through
+from conformance.frameworks.darknet.arithmetic.activations import (
+    ActivationName,
+    activate_in_blocks,
+    back_through,
+)
 from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     Normalizer,
     batch_statistics,

@@ -7,6 +7,7 @@ import numpy as np
 from conformance.arrays import Floats
 from conformance.bounds import Bounded
 from conformance.bounds.products import sum_of_products
+from conformance.frameworks.darknet.arithmetic.windows import square_windows
 from conformance.primitives.windows import Windows
 
 Antialiasing = Literal[0, 1, 2]
@@ -17,7 +18,7 @@ _TAPS_AND_PADDING = {1: ((0.25, 0.5, 0.25), 2), 2: ((0.5, 0.5), 0)}
 
 def blur_windows(plane: tuple[int, ...], antialiasing: int, strides: tuple[int, int]) -> Windows:
     taps, padding = _TAPS_AND_PADDING[antialiasing]
-    return Windows(plane, len(taps), strides, padding)
+    return square_windows(plane, len(taps), strides, padding)
 
 
 def blur(x: Bounded, antialiasing: int, strides: tuple[int, int]) -> Bounded:

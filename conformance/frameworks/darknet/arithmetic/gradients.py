@@ -8,17 +8,17 @@ from conformance.bounds import Bounded
 from conformance.errors import InputError
 from conformance.spec.call import Call
 from conformance.spec.draw import Draw, Pattern, companion
-from conformance.spec.op import OPS
+from conformance.spec.registry import REGISTERED
 
 
 def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
     """Draw the forward op's tensors and a `delta`; under the setting `onto`, a `previous_delta` too."""
-    op = OPS[forward.__name__]
+    op = REGISTERED[forward.__name__]
 
     def draw_with_delta(
         draw: Draw, *, gradients: Pattern | None, onto: bool, **settings: Any
     ) -> Mapping[str, Any]:
-        backward = OPS[f"{op.name}_backward"]
+        backward = REGISTERED[f"{op.name}_backward"]
         for name in sorted(op.options.keys() - backward.options.keys() - {"dialect"}):
             if settings[name] is not op.options[name].default:
                 raise InputError(f"`{name}` is a setting of {op.name}, but not of {backward.name}")

@@ -9,12 +9,13 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
-from conformance.dialects import DIALECTS, DialectName
+from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
-from conformance.spec.draw import Dims, Draw, Pattern, companion
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.spec.draw import Dims, Draw, Pattern, companion
 from conformance.spec.op import Reference
 
 MAX_STEPS = 1 << 12

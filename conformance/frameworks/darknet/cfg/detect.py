@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.cfg.forks import ALEXEYAB, FORKS, PJREDDIE, other_fork
 from conformance.frameworks.darknet.cfg.sections import Section
-from conformance.dialects import DEFAULT_DIALECT, DialectName
 
 _BY_PRECEDENCE: tuple[DialectName, ...] = ("alexeyab", "pjreddie")
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from conformance.frameworks.darknet.cfg.keys import ALEXEYAB_KEYS, PJREDDIE_KEYS
 from conformance.dialects import DialectName
+from conformance.frameworks.darknet.cfg.keys import ALEXEYAB_KEYS, PJREDDIE_KEYS
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 
+from conformance.dialects import DialectName
+from conformance.errors import InputError
+from conformance.files import read_limited
 from conformance.frameworks.darknet.cfg.detect import detect_dialect
 from conformance.frameworks.darknet.cfg.forks import FORKS, Fork, other_fork
 from conformance.frameworks.darknet.cfg.hazards import warn_of_crashes, warn_of_encoding
@@ -12,18 +15,9 @@ from conformance.frameworks.darknet.cfg.network import SHAPELESS, Extent, Layer,
 from conformance.frameworks.darknet.cfg.numbers import INT_MAX
 from conformance.frameworks.darknet.cfg.reader import SectionReader
 from conformance.frameworks.darknet.cfg.rules.site import Site
-from conformance.frameworks.darknet.cfg.sections import (
-    CfgError,
-    Section,
-    Warnings,
-    quote,
-    split_sections,
-    suggestion,
-)
+from conformance.frameworks.darknet.cfg.sections import CfgError, Section, Warnings, split_sections
 from conformance.frameworks.darknet.cfg.tree import TreeFiles
-from conformance.dialects import DialectName
-from conformance.errors import InputError
-from conformance.files import read_limited
+from conformance.wording import quote, suggestion
 
 
 def read_network(

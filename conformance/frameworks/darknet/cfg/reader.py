@@ -7,7 +7,8 @@ from math import isfinite
 from conformance.frameworks.darknet.cfg.forks import Fork, other_fork
 from conformance.frameworks.darknet.cfg.network import Option
 from conformance.frameworks.darknet.cfg.numbers import atof, atoi, to_float32
-from conformance.frameworks.darknet.cfg.sections import CfgError, Section, Warnings, quote, suggestion
+from conformance.frameworks.darknet.cfg.sections import CfgError, Section, Warnings
+from conformance.wording import quote, suggestion
 
 MAX_LIST_LENGTH = 1_000
 _MAX_CLUES = 2

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from conformance.errors import InputError
 from conformance.frameworks.darknet.cfg.forks import FORKS, Fork
 from conformance.frameworks.darknet.cfg.network import Layer, Network
 from conformance.frameworks.darknet.cfg.parser import parse_network
-from conformance.errors import InputError
 
 _HEADS = ("yolo", "Gaussian_yolo", "region")
 _IGNORED_IN_RESIZING = ("extra", "antialiasing", "maxpool_depth")

@@ -1,17 +1,16 @@
 """A cfg's text, split into sections of keys and values as darknet's `read_cfg` splits it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from conformance.frameworks.darknet.cfg.network import CfgWarning
+from conformance.wording import quote
 
 MAX_LINES = 200_000
 MAX_LAYERS = 10_000
 MAX_WARNINGS = 1_000
 BYTE_ORDER_MARK = "\ufeff"
 
-_LONGEST_QUOTE = 60
 _DELETE_BLANKS = str.maketrans("", "", " \t\r")
 _ALIASES = {
     "avg": "avgpool",
@@ -74,19 +73,6 @@ def split_sections(text: str, warnings: Warnings) -> list[Section]:
         else:
             raise CfgError(number, f"{quote(raw_line.strip())} stands before the first section, [net]")
     return sections
-
-
-def quote(text: str) -> str:
-    """The user's text for a message: short, and with invisible and look-alike characters spelt out."""
-    return ascii(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
-
-
-def suggestion(word: str, candidates: Iterable[str]) -> str:
-    from difflib import get_close_matches  # only faulty cfgs pay for the import
-
-    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
-    matches = get_close_matches(word[:_LONGEST_QUOTE].lower(), by_lower_case, n=1, cutoff=0.7)
-    return f"; did you mean {by_lower_case[matches[0]]}?" if matches else ""
 
 
 def _lines(text: str) -> list[str]:

@@ -7,9 +7,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from conformance.frameworks.darknet.cfg.numbers import atoi
 from conformance.errors import InputError
 from conformance.files import read_limited
+from conformance.frameworks.darknet.cfg.numbers import atoi
 
 _ROOT = -1
 _PARENT = re.compile(rb"\s*\S+\s+([+-]?\d+)")

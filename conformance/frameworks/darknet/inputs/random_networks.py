@@ -1,11 +1,11 @@
 """Random networks that darknet can run: sections are proposed at random, and the parser keeps the valid."""
 
-from conformance.frameworks.darknet import Network, parse_network, resize_network
-from conformance.frameworks.darknet.cfg.forks import FORKS
-from conformance.frameworks.darknet.staging.stage import section_text
 from conformance.dialects import DialectName
 from conformance.errors import InputError
+from conformance.frameworks.darknet import Network, parse_network, resize_network
+from conformance.frameworks.darknet.cfg.forks import FORKS
 from conformance.frameworks.darknet.inputs.random_sections import PROPOSALS, Dice
+from conformance.frameworks.darknet.staging.stage import section_text
 from conformance.spec.draw import Draw
 
 _DEPTHS = range(3, 9)

@@ -5,15 +5,17 @@ Each layer's weights are scaled to the size of its input, which is measured by r
 
 import contextlib
 import math
+from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import FLOAT32
-from conformance.frameworks.darknet import Layer, Network, parse_network
 from conformance.errors import InputError
-from conformance.frameworks.darknet.graph import check_runnable, expect_layer, walk
+from conformance.frameworks.darknet import Layer, Network, parse_network
+from conformance.frameworks.darknet.graph import check_runnable, to_graph
+from conformance.graph import Node
 from conformance.spec.draw import MAX_ELEMENTS, Draw
 
 # A small input shows the sizes as well as a large one. This one survives five halvings.
@@ -36,17 +38,26 @@ def seeded_weights(network: Network, key: str) -> list[dict[str, Array]]:
     stand_in = _stand_in(network)
     weights: list[dict[str, Array]] = []
 
-    def step(layer: Layer, inputs: list[Array]) -> Array:
+    constants = {
+        f"{layer.index}.{name}": np.empty(0) for layer in network.layers for name, _ in layer.parameters
+    }
+    x = seeded_input(stand_in, network.time_steps, key)
+    graph = replace(to_graph(stand_in, [], x), constants=constants)
+
+    def step(node: Node, values: dict[str, Array]) -> dict[str, Array]:
+        layer = stand_in.layers[int(node.name)]
         if layer.share_index is not None:
             weights.append({name: weights[layer.share_index][name] for name, _ in layer.parameters})
         else:
             following = network.layers[layer.index + 1 : layer.index + 2]
             size = _BRANCH_SIZE if following and following[0].type == "shortcut" else 1.0
-            weights.append(_parameters(Draw(f"{key} {layer.index}"), layer, size, _rough_size(inputs[0])))
-        return expect_layer(stand_in, layer, inputs, weights[-1], FLOAT32).rounded()
+            weights.append(
+                _parameters(Draw(f"{key} {layer.index}"), layer, size, _rough_size(values[node.inputs[0]]))
+            )
+        constants.update({f"{node.name}.{name}": one for name, one in weights[-1].items()})
+        return graph.reference_step(node, values)
 
-    for _ in walk(stand_in, seeded_input(stand_in, network.time_steps, key), step):
-        pass
+    deque(graph.walk(graph.inputs, step), maxlen=0)
     return weights
 
 

@@ -9,8 +9,8 @@ from conformance.bounds import Bounded
 from conformance.bounds.functions import exp
 from conformance.bounds.pieces import jump, kink, where
 from conformance.bounds.profile import SINGLE
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.arithmetic.activations import ACTIVATIONS, Activation
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.sigmoids import gelu, mish, sigmoid
 
 _SUMMING = ("activation", "convolutional", "deconvolutional", "connected", "local", "shortcut", "rnn", "crnn")

@@ -5,8 +5,8 @@ import numpy as np
 from conformance.bounds import Bounded
 from conformance.bounds.functions import power, sqrt
 from conformance.bounds.pieces import kink, where
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.primitives.windows import Windows
+from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 _TORCH_EPSILON = 1e-12
 
@@ -35,7 +35,7 @@ def avgpool_counts_padding(x: Bounded, size: int, padding: int, stride_x: int, s
 
     Count only the cells inside the image.
     """
-    windows = Windows(x.shape[2:], size, (stride_y, stride_x), padding)
+    windows = square_windows(x.shape[2:], size, (stride_y, stride_x), padding)
     return (x.moved(windows.unfold) / size**2).sum((2, 3)) if padding else None
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from conformance.bounds import Bounded, OneOf, Profile
 from conformance.bounds.functions import sqrt
 from conformance.bounds.pieces import where
-from conformance.dialects import DIALECTS, DialectName
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.spec import Call
+from conformance.dialects import DialectName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import batch_statistics
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.spec import Call
 
 _TRAINABLE = ("batchnorm", "convolutional", "deconvolutional", "connected")
 _NORMALIZING = (*_TRAINABLE, "rnn", "crnn", "gru", "lstm")

@@ -7,11 +7,11 @@ from conformance.arrays import Floats
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.decisions import exceeds
 from conformance.bounds.pieces import concatenate, where
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.spec import Call
 from conformance.frameworks.darknet.inputs.box_inputs import Anchors, Choice
 from conformance.frameworks.darknet.ops.heads import GAUSSIAN_FIELDS, YOLO_FIELDS, yolo
 from conformance.frameworks.darknet.ops.images import Letterbox
+from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.spec import Call
 
 _YOLOS = ("yolo_boxes", "Gaussian_yolo_boxes")
 _ALL = (*_YOLOS, "region_boxes")

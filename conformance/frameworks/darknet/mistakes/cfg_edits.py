@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
 from conformance.frameworks.darknet import Layer, Network, parse_network
-from conformance.frameworks.darknet.cfg.sections import Section, Warnings, split_sections
-from conformance.spec.mistakes import Files
-from conformance.frameworks.darknet.graph import check_runnable
 from conformance.frameworks.darknet.cfg.rewriting import cleaned
+from conformance.frameworks.darknet.cfg.sections import Section, Warnings, split_sections
+from conformance.frameworks.darknet.graph import check_runnable
+from conformance.frameworks.darknet.mistakes.misreadings import Files
 
 Keys = Mapping[str, str]
 Changes = Mapping[str, object]  # None takes a key away

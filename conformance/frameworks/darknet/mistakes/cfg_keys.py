@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from conformance.frameworks.darknet import Layer, Network
 from conformance.frameworks.darknet.cfg.numbers import atoi
 from conformance.frameworks.darknet.mistakes.cfg_edits import Changes, Keys, with_default, with_keys
-from conformance.spec.mistakes import Files, misreading
+from conformance.frameworks.darknet.mistakes.misreadings import Files, misreading
 
 
 @misreading

@@ -2,10 +2,17 @@
 
 import re
 
-from conformance.frameworks.darknet import Layer, Network
 from conformance.errors import InputError
-from conformance.frameworks.darknet.mistakes.cfg_edits import Changes, Keys, lines_of, sections_of, with_keys, with_lines
-from conformance.spec.mistakes import Files, misreading
+from conformance.frameworks.darknet import Layer, Network
+from conformance.frameworks.darknet.mistakes.cfg_edits import (
+    Changes,
+    Keys,
+    lines_of,
+    sections_of,
+    with_keys,
+    with_lines,
+)
+from conformance.frameworks.darknet.mistakes.misreadings import Files, misreading
 
 _INTEGER_KEYS = ("filters", "size", "stride", "pad", "padding", "groups", "output", "classes")
 _BLANK_BEFORE_EQUALS = re.compile(r"\s*\w+[ \t]+=")

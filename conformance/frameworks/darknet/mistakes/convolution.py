@@ -4,8 +4,8 @@ import numpy as np
 
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.mistakes.planes import padded, same_margins
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.spec import Call
 
 _WITH_KERNELS = ("convolutional", "deconvolutional", "local")

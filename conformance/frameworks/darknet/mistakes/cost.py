@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.pieces import jump, where
-from conformance.dialects import DIALECTS, DialectName
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.spec import Call
+from conformance.dialects import DialectName
 from conformance.frameworks.darknet.arithmetic.gradients import onto
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.spec import Call
 
 _BOTH = ("cost", "cost_backward")
 _NOT_SQUARED = ("L1", "smooth", "wgan")

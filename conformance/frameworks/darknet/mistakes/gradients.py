@@ -4,8 +4,8 @@ import numpy as np
 
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import concatenate, where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.mistakes.planes import each
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.spec import Call
 
 _WEIGHTED = tuple(f"{name}_backward" for name in ("convolutional", "deconvolutional", "connected", "local"))

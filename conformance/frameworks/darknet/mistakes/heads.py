@@ -5,11 +5,11 @@ import numpy as np
 from conformance.arrays import Mask
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import concatenate, where
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.spec import Call
 from conformance.frameworks.darknet.ops.heads import GAUSSIAN_FIELDS, YOLO_FIELDS
-from conformance.primitives.sigmoids import sigmoid
 from conformance.frameworks.darknet.ops.softmax import probabilities
+from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.primitives.sigmoids import sigmoid
+from conformance.spec import Call
 
 _SCALED = ("yolo", "Gaussian_yolo", "yolo_boxes", "Gaussian_yolo_boxes")
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from conformance.bounds import Bounded, Expected, OneOf
 from conformance.bounds.pieces import where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.mistakes.planes import bilinear, pixel_centres
-from conformance.spec import Call
 from conformance.frameworks.darknet.ops.images import LETTERBOX_GREY, Letterbox, resize_image
+from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.spec import Call
 
 _RESIZING = ("resize_image", "letterbox_image")
 

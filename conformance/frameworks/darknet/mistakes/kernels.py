@@ -7,8 +7,8 @@ import numpy as np
 from conformance.arrays import Array, Mask
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.pieces import concatenate, where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.mistakes.planes import each, padded
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.spec import Call
 
 _PRODUCTS = ("convolutional", "connected")

@@ -5,10 +5,11 @@ import numpy as np
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import kink, where
 from conformance.bounds.profile import HALF, SINGLE
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.frameworks.darknet.mistakes.planes import padded, same_margins
 from conformance.frameworks.darknet.arithmetic.blur import blur
 from conformance.frameworks.darknet.arithmetic.gradients import onto
+from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.mistakes.planes import padded, same_margins
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.windows import Windows
 
 
@@ -145,7 +146,7 @@ def pool_last_window_dropped(
 
     Keep all (length + padding - size) / stride + 1 windows.
     """
-    windows = Windows(x.shape[2:], size, (stride_y, stride_x), padding)
+    windows = square_windows(x.shape[2:], size, (stride_y, stride_x), padding)
     rows, columns = (
         count - ((count - 1) * stride - padding // 2 >= length)
         for count, stride, length in zip(windows.counts, windows.strides, windows.plane, strict=True)
@@ -181,7 +182,7 @@ def pool_gradient_last_tie(
 
     Compare with > instead of >=, so that the first one wins.
     """
-    windows = Windows(x.shape[2:], size, (stride, stride), padding)
+    windows = square_windows(x.shape[2:], size, (stride, stride), padding)
     return onto(previous_delta, _routed(x, delta, windows, last_only=True))
 
 
@@ -193,7 +194,7 @@ def pool_gradient_every_tie(
 
     Remember the index of the first largest cell, and send the delta there alone.
     """
-    windows = Windows(x.shape[2:], size, (stride, stride), padding)
+    windows = square_windows(x.shape[2:], size, (stride, stride), padding)
     return onto(previous_delta, _routed(x, delta, windows, last_only=False))
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import concatenate, where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 Sources = tuple[Bounded, ...]
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.ops.reorg import reorg, reorg3d
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 _REORGS = ("reorg", "reorg_backward")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from conformance.bounds import Bounded
-from conformance.spec.mistakes import Result, Right, mistake
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 _PRODUCTS = ("convolutional", "connected")
 _TF32_DROPPED_BITS = 13

@@ -7,13 +7,13 @@ import numpy as np
 from conformance.bounds import Bounded, Profile
 from conformance.bounds.pieces import concatenate
 from conformance.dialects import DialectName
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.spec import Call
 from conformance.frameworks.darknet.arithmetic.activations import activate
-from conformance.frameworks.darknet.ops.connected import connected_sums
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import summand
-from conformance.primitives.sigmoids import sigmoid
 from conformance.frameworks.darknet.arithmetic.sublayers import as_reported, by_step, finished, zero_state
+from conformance.frameworks.darknet.ops.connected import connected_sums
+from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.primitives.sigmoids import sigmoid
+from conformance.spec import Call
 
 _ALL = ("rnn", "crnn", "gru", "lstm")
 

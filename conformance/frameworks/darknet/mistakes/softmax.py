@@ -7,8 +7,8 @@ import numpy as np
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import where
 from conformance.bounds.profile import SINGLE
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.ops.softmax import Tree, probabilities
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 _OVERFLOWS = math.log(SINGLE.max)
 _VANISHES = math.log(SINGLE.min_subnormal) - 1

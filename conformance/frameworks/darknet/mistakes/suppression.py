@@ -5,9 +5,9 @@ import numpy as np
 from conformance.bounds import Bounded
 from conformance.bounds.decisions import Decision, exceeds
 from conformance.bounds.pieces import concatenate, difference, largest, where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.arithmetic.overlaps import GREEDY_BETA, NmsKind, larger, overlaps
 from conformance.frameworks.darknet.ops.suppression import survival
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 _BOTH = ("nms_sort", "nms_obj")
 _TOP_K = 200

@@ -7,8 +7,8 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.mistakes.planes import bilinear, pixel_centres, pixel_corners
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 
 @mistake("upsample")

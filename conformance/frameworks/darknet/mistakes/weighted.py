@@ -3,8 +3,8 @@
 import numpy as np
 
 from conformance.bounds import Bounded
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.darknet.mistakes.planes import each
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 
 @mistake("connected")

@@ -4,9 +4,9 @@ import struct
 from collections.abc import Callable, Sequence
 
 from conformance.frameworks.darknet import Layer, Network
-from conformance.frameworks.darknet.weights import Header
 from conformance.frameworks.darknet.mistakes.cfg_edits import FLOAT_BYTES, record_bytes, without_key
-from conformance.spec.mistakes import Files, misreading
+from conformance.frameworks.darknet.mistakes.misreadings import Files, misreading
+from conformance.frameworks.darknet.weights import Header
 
 _OLD_HEADER, _NEW_HEADER = 16, 20  # bytes
 

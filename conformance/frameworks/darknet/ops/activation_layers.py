@@ -3,23 +3,24 @@
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate, slopes
-from conformance.spec.draw import Draw
 from conformance.frameworks.darknet.arithmetic.gradients import with_delta
-from conformance.spec.logits import Logits, draw_logits
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.primitives.sigmoids import sigmoid
-from conformance.spec.op import Nchw, op
+from conformance.spec.draw import Draw
+from conformance.spec.logits import Logits, draw_logits
+from conformance.spec.op import Nchw
 
 
 def _draw(draw: Draw, *, shape: Nchw, values: Logits = "normal") -> dict[str, Array]:
     return {"x": draw_logits(draw, values, shape)}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def activation(x: Bounded, *, activation: ActivationName = "linear") -> Bounded:
     return activate(x, activation)
 
 
-@op(draw=with_delta(activation), source="darknet", outputs=("x_delta",))
+@darknet_op(draw=with_delta(activation), outputs=("x_delta",))
 def activation_backward(
     x: Bounded,
     delta: Bounded,
@@ -31,6 +32,6 @@ def activation_backward(
     return slopes(x, activation).map(lambda slope: delta * slope)
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def logistic(x: Bounded) -> Bounded:
     return sigmoid(x)

@@ -3,8 +3,9 @@
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec.draw import Draw, Pattern, companion
-from conformance.spec.op import Nchw, op
+from conformance.spec.op import Nchw
 
 
 def _draw_sam(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:
@@ -17,12 +18,12 @@ def _draw_scale(draw: Draw, *, shape: Nchw, values: Pattern = "normal", scale_wh
     return {"x": draw.values(companion(values), factors), "source": draw.values(values, shape)}
 
 
-@op(draw=_draw_sam, source="darknet")
+@darknet_op(draw=_draw_sam)
 def sam(x: Bounded, source: Bounded, *, activation: ActivationName = "linear") -> Bounded:
     return activate(x * source, activation)
 
 
-@op(draw=_draw_scale, source="darknet")
+@darknet_op(draw=_draw_scale)
 def scale_channels(
     x: Bounded, source: Bounded, *, scale_wh: bool = False, activation: ActivationName = "linear"
 ) -> Bounded:

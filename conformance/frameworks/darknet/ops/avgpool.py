@@ -6,12 +6,13 @@ Both divide before they add. That order rounds more often than the other, so its
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.spec.draw import Draw, Pattern
+from conformance.bounds import Bounded, mean
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
+from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.maxpool import SIZE_LESS_ONE, STRIDE
-from conformance.spec.op import Count, Nchw, Size, op
-from conformance.primitives.windows import Windows
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Count, Nchw, Size
 
 
 def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:
@@ -28,22 +29,22 @@ def _draw_local(
     stride_x: int,
     stride_y: int,
 ) -> dict[str, Array]:
-    Windows(shape[2:], size, (stride_y, stride_x), padding).check(shape[0] * shape[1])
+    square_windows(shape[2:], size, (stride_y, stride_x), padding).check(shape[0] * shape[1])
     return {"x": draw.values(values, shape)}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def avgpool(x: Bounded) -> Bounded:
-    return (x / (x.shape[2] * x.shape[3])).sum((2, 3), keepdims=True)
+    return mean(x, (2, 3))
 
 
-@op(draw=with_delta(avgpool), source="darknet", outputs=("x_delta",))
+@darknet_op(draw=with_delta(avgpool), outputs=("x_delta",))
 def avgpool_backward(x: Bounded, delta: Bounded, *, previous_delta: Bounded | None = None) -> Bounded:
     share = delta / (x.shape[2] * x.shape[3])
     return onto(previous_delta, share.moved(lambda array: np.broadcast_to(array, x.shape)))
 
 
-@op(draw=_draw_local, source="darknet")
+@darknet_op(draw=_draw_local)
 def local_avgpool(
     x: Bounded,
     *,
@@ -54,6 +55,6 @@ def local_avgpool(
     stride_y: Size = STRIDE,
 ) -> Bounded:
     """maxpool's windows. Only cells inside the image count, so a window with none is unspecified."""
-    windows = Windows(x.shape[2:], size, (stride_y, stride_x), padding)
+    windows = square_windows(x.shape[2:], size, (stride_y, stride_x), padding)
     counts = windows.unfold(np.ones(x.shape[2:])).sum((0, 1))
     return (x.moved(windows.unfold) / np.maximum(counts, 1)).sum((2, 3)).unspecified(counts == 0)

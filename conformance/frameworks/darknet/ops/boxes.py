@@ -14,13 +14,21 @@ from conformance.bounds import Bounded, OneOf
 from conformance.bounds.decisions import exceeds, is_zero, product
 from conformance.bounds.functions import exp
 from conformance.bounds.pieces import concatenate
-from conformance.dialects import DEFAULT_DIALECT, DIALECTS, DialectName
-from conformance.frameworks.darknet.ops import heads
-from conformance.frameworks.darknet.inputs.box_inputs import Anchors, Choice, Threshold, draw_gaussian, draw_region, draw_yolo
+from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.frameworks.darknet.inputs.box_inputs import (
+    Anchors,
+    Choice,
+    Threshold,
+    draw_gaussian,
+    draw_region,
+    draw_yolo,
+)
+from conformance.frameworks.darknet.ops import darknet_op, heads
 from conformance.frameworks.darknet.ops.images import Letterbox
-from conformance.primitives.sigmoids import sigmoid
 from conformance.frameworks.darknet.ops.softmax import probabilities
-from conformance.spec.op import Size, derived, op
+from conformance.primitives.sigmoids import sigmoid
+from conformance.spec.op import Size, derived
 
 Detections = tuple[Bounded, Bounded | OneOf, OneOf]
 YoloPoint = Literal["center", "left_top", "right_bottom"]
@@ -56,7 +64,7 @@ class _View:
         return boxes if self.relative else boxes * np.tile(image, 2)
 
 
-@op(draw=draw_yolo, source="darknet", outputs=_OUTPUTS)
+@darknet_op(draw=draw_yolo, outputs=_OUTPUTS)
 def yolo_boxes(
     x: Bounded,
     *,
@@ -84,7 +92,7 @@ def yolo_boxes(
     return boxes, *_thresholded(objectness, product(objectness, fields[..., 5:]), thresh, halves)
 
 
-@op(draw=draw_gaussian, source="darknet", outputs=_OUTPUTS)
+@darknet_op(draw=draw_gaussian, outputs=_OUTPUTS)
 def Gaussian_yolo_boxes(
     x: Bounded,
     *,
@@ -115,7 +123,7 @@ def Gaussian_yolo_boxes(
     return view.boxes(center, size), *_thresholded(objectness, scores, thresh, halves)
 
 
-@op(draw=draw_region, source="darknet", outputs=_OUTPUTS)
+@darknet_op(draw=draw_region, outputs=_OUTPUTS)
 def region_boxes(
     x: Bounded,
     *,

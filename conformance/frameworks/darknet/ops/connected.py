@@ -11,11 +11,12 @@ from conformance.bounds.products import matmul
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
-from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
-from conformance.spec.draw import Draw, Pattern, check_size
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish, draw_weighted
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
-from conformance.spec.op import Size, op
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
+from conformance.spec.draw import Draw, Pattern, check_size
+from conformance.spec.op import Size
 
 Samples = Annotated[tuple[Size, ...], Meta(min_length=2, max_length=4)]  # the batch first
 
@@ -38,7 +39,7 @@ def connected_sums(x: Bounded, weights: Bounded) -> Bounded:
     return matmul(x.reshape(x.shape[0], -1), weights.transpose(1, 0)).reshape(x.shape[0], -1, 1, 1)
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def connected(
     x: Bounded,
     weights: Bounded,
@@ -56,7 +57,7 @@ def connected(
     return finish.forward(connected_sums(x, weights), train)
 
 
-@op(draw=with_delta(connected), source="darknet", outputs=GRADIENTS)
+@darknet_op(draw=with_delta(connected), outputs=GRADIENTS)
 def connected_backward(
     x: Bounded,
     weights: Bounded,

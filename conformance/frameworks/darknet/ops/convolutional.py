@@ -1,23 +1,30 @@
 """Darknet's convolution. `padding` is per side; weights are [filters, channels / groups, size, size]."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.pieces import jump, where
-from conformance.dialects import DEFAULT_DIALECT, DIALECTS, DialectName
+from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
-from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur
-from conformance.spec.draw import Draw, Pattern
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish, draw_weighted, summand
+from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
-from conformance.primitives.convolution import Patches
-from conformance.spec.op import Count, Nchw, Size, derived, op
-from conformance.primitives.windows import Windows
+from conformance.frameworks.darknet.arithmetic.windows import Patches, square_windows
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Count, Nchw, Size, derived
 
 GRADIENTS = ("x_delta", "weight_updates", "bias_updates", "scale_updates")
+
+
+def takes_signs(options: Mapping[str, Any]) -> bool:
+    return bool(options.get("xnor"))
 
 
 def _draw(
@@ -36,7 +43,7 @@ def _draw(
 ) -> dict[str, Array]:
     if shape[1] % groups or filters % groups:
         raise InputError(f"{groups} groups do not divide {shape[1]} channels and {filters} filters")
-    Windows(shape[2:], size, (stride, stride), 2 * padding).check(shape[0] * max(shape[1], filters))
+    square_windows(shape[2:], size, (stride, stride), 2 * padding).check(shape[0] * max(shape[1], filters))
     tensors = draw_weighted(draw, values, shape, [filters, shape[1] // groups, size, size], [filters])
     if zeros:
         for name in ("x", "weights"):
@@ -44,7 +51,7 @@ def _draw(
     return tensors | draw_statistics(draw, filters, variances) if batch_normalize else tensors
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw, jumps=takes_signs)
 def convolutional(
     x: Bounded,
     weights: Bounded,
@@ -102,7 +109,7 @@ def _sign(x: Bounded) -> Bounded:
     return jump(x, 0, 1.0, -1.0).hull()
 
 
-@op(draw=with_delta(convolutional), source="darknet", outputs=GRADIENTS)
+@darknet_op(draw=with_delta(convolutional), outputs=GRADIENTS)
 def convolutional_backward(
     x: Bounded,
     weights: Bounded,

@@ -5,8 +5,9 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.errors import InputError
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw, Size, op
+from conformance.spec.op import Nchw, Size
 
 
 def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:
@@ -27,25 +28,25 @@ def _draw_implicit(
     return {"x": draw.values("normal", shape), "weights": draw.values(values, [filters, atoms, 1])}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def dropout(x: Bounded, *, probability: float = 0.5) -> Bounded:
     """darknet rescales in training, so at inference `probability` changes nothing."""
     return x
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def empty(x: Bounded) -> Bounded:
     return x
 
 
-@op(draw=_draw_crop, source="darknet")
+@darknet_op(draw=_draw_crop)
 def crop(x: Bounded, *, crop_height: Size = 1, crop_width: Size = 1, noadjust: bool = False) -> Bounded:
     top, left = (x.shape[2] - crop_height) // 2, (x.shape[3] - crop_width) // 2
     middle = x[:, :, top : top + crop_height, left : left + crop_width]
     return middle if noadjust else middle * 2 - 1
 
 
-@op(draw=_draw_implicit, source="darknet")
+@darknet_op(draw=_draw_implicit)
 def implicit(x: Bounded, weights: Bounded) -> Bounded:
     """`weights`, of shape [filters, atoms, 1], once for each item of `x`."""
     return weights.moved(lambda array: np.broadcast_to(array, (x.shape[0], *weights.shape)))

@@ -9,10 +9,12 @@ from msgspec import Meta
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.pieces import difference, jump, kink, where
-from conformance.dialects import DEFAULT_DIALECT, DIALECTS, DialectName
-from conformance.spec.draw import Draw, Pattern
+from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.gradients import onto
-from conformance.spec.op import Nchw, op
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Nchw
 
 MASK = -1234.0
 TypeName = Annotated[str, Meta(pattern=r"^\w{1,32}$")]  # an unknown name means sse
@@ -42,7 +44,7 @@ def _draw_backward(
     return tensors | {"previous_delta": draw.values("normal", shape)} if onto else tensors
 
 
-@op(draw=_draw, source="darknet", outputs=("error", "delta", "total"))
+@darknet_op(draw=_draw, outputs=("error", "delta", "total"))
 def cost(
     x: Bounded,
     *,
@@ -66,7 +68,7 @@ def cost(
     return error, delta, error.sum()
 
 
-@op(draw=_draw_backward, source="darknet", outputs=("x_delta",))
+@darknet_op(draw=_draw_backward, outputs=("x_delta",))
 def cost_backward(
     x: Bounded,
     *,

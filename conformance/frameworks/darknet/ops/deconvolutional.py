@@ -6,22 +6,22 @@ from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
-from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
-from conformance.spec.draw import Draw, Pattern
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish, draw_weighted
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
-from conformance.primitives.convolution import Patches
-from conformance.spec.op import Count, Nchw, Size, op
-from conformance.primitives.windows import Windows
+from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
+from conformance.primitives.convolution import Convolution
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Count, Nchw, Size
 
 
-def _adjoint(shape: tuple[int, ...], filters: int, size: int, stride: int, padding: int) -> Patches:
+def _adjoint(shape: tuple[int, ...], size: int, stride: int, padding: int) -> Convolution:
     """The convolution that leads from the layer's output back to its input."""
     plane = tuple((length - 1) * stride + size - 2 * padding for length in shape[2:])
     if min(plane) < 1:
         raise InputError(f"padding {padding} leaves nothing of the output")
-    windows = Windows(plane, size, (stride, stride), 2 * padding)
-    return Patches((shape[0], filters, *plane), windows, groups=1, reads_front=False)
+    return Convolution(square_windows(plane, size, (stride, stride), 2 * padding))
 
 
 def _draw(
@@ -36,12 +36,12 @@ def _draw(
     stride: int,
     padding: int,
 ) -> dict[str, Array]:
-    _adjoint(shape, filters, size, stride, padding).windows.check(shape[0] * filters)
+    _adjoint(shape, size, stride, padding).windows.check(shape[0] * filters)
     tensors = draw_weighted(draw, values, shape, [shape[1], filters, size, size], [filters])
     return tensors | draw_statistics(draw, filters, variances) if batch_normalize else tensors
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def deconvolutional(
     x: Bounded,
     weights: Bounded,
@@ -57,11 +57,11 @@ def deconvolutional(
     dialect: DialectName = DEFAULT_DIALECT,
 ) -> Bounded | OneOf:
     """A side becomes (length − 1) · stride + size − 2 · padding. Batch norm is as in `convolutional`."""
-    sums = _adjoint(x.shape, weights.shape[1], weights.shape[2], stride, padding).spread(x, weights)
+    sums = _adjoint(x.shape, weights.shape[2], stride, padding).spread(x, weights)
     return Finish(activation, dialect, biases, scales, rolling_mean, rolling_variance).forward(sums, train)
 
 
-@op(draw=with_delta(deconvolutional), source="darknet", outputs=GRADIENTS)
+@darknet_op(draw=with_delta(deconvolutional), outputs=GRADIENTS)
 def deconvolutional_backward(
     x: Bounded,
     weights: Bounded,
@@ -75,7 +75,7 @@ def deconvolutional_backward(
     activation: ActivationName = "logistic",
     dialect: DialectName = DEFAULT_DIALECT,
 ) -> tuple[Bounded | None, ...]:
-    adjoint = _adjoint(x.shape, weights.shape[1], weights.shape[2], stride, padding)
+    adjoint = _adjoint(x.shape, weights.shape[2], stride, padding)
     deltas = Finish(activation, dialect, biases, scales).backward(adjoint.spread(x, weights), delta)
     x_delta = onto(previous_delta, adjoint.convolve(deltas.sums, weights))
     return x_delta, adjoint.correlate(deltas.sums, x).reshape(*weights.shape), deltas.biases, deltas.scales

@@ -18,11 +18,7 @@ from conformance.bounds.profile import HALF
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances
-from conformance.spec.call import Call
-from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
-from conformance.spec.draw import Draw, Pattern
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import summand
-from conformance.spec.op import Size, op
 from conformance.frameworks.darknet.arithmetic.sublayers import (
     as_reported,
     by_step,
@@ -31,6 +27,11 @@ from conformance.frameworks.darknet.arithmetic.sublayers import (
     with_sublayers,
     zero_state,
 )
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
+from conformance.spec.call import Call
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Size
 
 _GRU = ("wz", "wr", "wh", "uz", "ur", "uh")
 _LSTM = ("wi", "wf", "wo", "wg", "ui", "uf", "uo", "ug")
@@ -129,7 +130,7 @@ def _drawing(names: tuple[str, ...]) -> Callable[..., dict[str, Array]]:
     return draw_gates
 
 
-@op(draw=_drawing(_GRU), source="darknet", expect_given=_step_by_step(_gru))
+@darknet_op(draw=_drawing(_GRU), expect_given=_step_by_step(_gru))
 @with_sublayers(*_GRU)
 def gru(
     x: Bounded,
@@ -143,7 +144,7 @@ def gru(
     return _gru(x, None, time_steps=time_steps, tanh=tanh, dialect=dialect, **tensors)
 
 
-@op(draw=_drawing(_LSTM), source="darknet", expect_given=_step_by_step(_lstm))
+@darknet_op(draw=_drawing(_LSTM), expect_given=_step_by_step(_lstm))
 @with_sublayers(*_LSTM)
 def lstm(
     x: Bounded, *, time_steps: Size = 1, dialect: DialectName = DEFAULT_DIALECT, **tensors: Any

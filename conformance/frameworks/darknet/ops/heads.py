@@ -8,13 +8,15 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import concatenate, where
-from conformance.dialects import DEFAULT_DIALECT, DIALECTS, DialectName
+from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.frameworks.darknet.ops.softmax import Tree, check_tree, probabilities, tree_probabilities
+from conformance.primitives.sigmoids import sigmoid
 from conformance.spec.draw import Draw
 from conformance.spec.logits import Logits, draw_logits
-from conformance.primitives.sigmoids import sigmoid
-from conformance.frameworks.darknet.ops.softmax import Tree, check_tree, probabilities, tree_probabilities
-from conformance.spec.op import Count, Nchw, Size, op
+from conformance.spec.op import Count, Nchw, Size
 
 YOLO_FIELDS = 5  # x, y, w, h, objectness; the classes follow
 GAUSSIAN_FIELDS = 9  # each of x, y, w and h is followed by its uncertainty
@@ -56,7 +58,7 @@ def _stretched(boxes: Bounded, start: int, stop: int, scale: float) -> Bounded:
     return _changed(boxes, start, stop, lambda offset: ((offset - 0.5) * scale + 0.5).settled())
 
 
-@op(draw=_draw_anchors(YOLO_FIELDS), source="darknet")
+@darknet_op(draw=_draw_anchors(YOLO_FIELDS))
 def yolo(x: Bounded, *, classes: Count = 20, scale_x_y: float = 1.0, new_coords: bool = False) -> Bounded:
     boxes = _boxes(x, YOLO_FIELDS + classes)
     if not new_coords:
@@ -64,7 +66,7 @@ def yolo(x: Bounded, *, classes: Count = 20, scale_x_y: float = 1.0, new_coords:
     return _stretched(boxes, 0, 2, scale_x_y).reshape(*x.shape)
 
 
-@op(draw=_draw_anchors(GAUSSIAN_FIELDS), source="darknet")
+@darknet_op(draw=_draw_anchors(GAUSSIAN_FIELDS))
 def Gaussian_yolo(x: Bounded, *, classes: Count = 20, scale_x_y: float = 1.0) -> Bounded:
     boxes = _squashed(_boxes(x, GAUSSIAN_FIELDS + classes), raw_fields=(4, 6))
     return _stretched(_stretched(boxes, 0, 1, scale_x_y), 2, 3, scale_x_y).reshape(*x.shape)
@@ -77,7 +79,7 @@ def _draw_region(
     return _draw_boxes(draw, shape, values, coords + 1 + classes)
 
 
-@op(draw=_draw_region, source="darknet")
+@darknet_op(draw=_draw_region)
 def region(
     x: Bounded,
     *,
@@ -131,7 +133,7 @@ def _draw_detection(
     return {"x": draw_logits(draw, values, shape)}
 
 
-@op(draw=_draw_detection, source="darknet")
+@darknet_op(draw=_draw_detection)
 def detection(x: Bounded, *, classes: Count = 1, side: Size = 7, softmax: bool = False) -> Bounded:
     """The output is flat, [N, inputs], and starts with the classes of each cell in turn."""
     flat = x.reshape(x.shape[0], -1)
@@ -150,6 +152,6 @@ def _draw_iseg(
     return {"x": draw_logits(draw, values, shape)}
 
 
-@op(draw=_draw_iseg, source="darknet")
+@darknet_op(draw=_draw_iseg)
 def iseg(x: Bounded, *, classes: Count = 20, ids: Count = 32) -> Bounded:
     return concatenate([sigmoid(x[:, :classes]), x[:, classes : classes + ids]], 1)

@@ -8,8 +8,9 @@ from conformance.arrays import Array, Floats
 from conformance.bounds import Bounded, Expected, OneOf
 from conformance.bounds.pieces import where
 from conformance.bounds.profile import SINGLE
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw, Size, op
+from conformance.spec.op import Nchw, Size
 
 LETTERBOX_GREY = 0.5
 # A position's error, in roundings of the axis's length: a quotient by approximate reciprocal (6), the
@@ -53,13 +54,13 @@ def _draw(
     return {"x": x}
 
 
-@op(draw=_draw_bytes, source="darknet")
+@darknet_op(draw=_draw_bytes)
 def image_from_bytes(pixels: Bounded) -> Expected:
     """uint8 N, H, W, C to float32 N, C, H, W, from 0 to 1."""
     return Expected.of(pixels.transpose(0, 3, 1, 2) / 255, np.dtype(np.float32))
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def resize_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
     """Bilinear, with the corners aligned and no antialiasing."""
     rows = x.shape[2]
@@ -81,7 +82,7 @@ def resize_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
     return OneOf((black, whole) if falls_short else (whole, black))
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def letterbox_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
     """Resize as far as fits with the aspect kept, and centre on grey."""
     frame = (height, width)

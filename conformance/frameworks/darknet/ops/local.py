@@ -3,7 +3,7 @@
 Weights are [rows, columns, filters, channels, size, size], and biases [filters, rows, columns].
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from conformance.arrays import Array, Floats
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.products import sum_of_products
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate, back_through
-from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
-from conformance.spec.draw import Draw, Pattern
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import draw_weighted
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
-from conformance.spec.op import Count, Nchw, Size, op
+from conformance.frameworks.darknet.arithmetic.windows import counts, square_windows
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
 from conformance.primitives.windows import Windows
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Count, Nchw, Size
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,16 @@ class LocalWindows:
 
     @classmethod
     def of(cls, shape: tuple[int, ...], size: int, stride: int, pad: int) -> "LocalWindows":
-        gathered = Windows(shape[2:], size, (stride, stride), 2 * pad)
-        sized = replace(gathered, padding=size - 1 if pad else 0)
-        if gathered.counts == sized.counts:
-            return cls(gathered)
+        sized = square_windows(shape[2:], size, (stride, stride), size - 1 if pad else 0)
+        if counts(shape[2:], (stride, stride), 2 * pad - size) == sized.counts:
+            return cls(square_windows(shape[2:], size, (stride, stride), 2 * pad))
         return cls(sized, is_undefined=True)
 
     def sums(self, x: Bounded, weights: Bounded) -> Bounded:
         def form(image: Floats, kernels: Floats) -> Floats:
             return np.einsum("ncijyx,yxfcij->nfyx", self.windows.unfold(image), kernels)
 
-        return self._defined(sum_of_products(form, x, weights, x.shape[1] * self.windows.size**2))
+        return self._defined(sum_of_products(form, x, weights, x.shape[1] * self.windows.taps))
 
     def input_gradient(self, delta: Bounded, weights: Bounded) -> Bounded:
         def form(deltas: Floats, kernels: Floats) -> Floats:
@@ -70,7 +71,7 @@ def _draw(
     return draw_weighted(draw, values, shape, [*plane, filters, shape[1], size, size], [filters, *plane])
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def local(
     x: Bounded,
     weights: Bounded,
@@ -85,7 +86,7 @@ def local(
     return activate(sums + biases, activation)
 
 
-@op(draw=with_delta(local), source="darknet", outputs=GRADIENTS[:3])
+@darknet_op(draw=with_delta(local), outputs=GRADIENTS[:3])
 def local_backward(
     x: Bounded,
     weights: Bounded,

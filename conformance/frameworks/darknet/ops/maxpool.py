@@ -10,10 +10,12 @@ from conformance.bounds.pieces import largest, where
 from conformance.bounds.profile import SINGLE
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur, blur_windows
-from conformance.spec.draw import Draw, Pattern, companion
 from conformance.frameworks.darknet.arithmetic.gradients import onto
-from conformance.spec.op import Count, Nchw, Size, derived, op
+from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.primitives.windows import Windows
+from conformance.spec.draw import Draw, Pattern, companion
+from conformance.spec.op import Count, Nchw, Size, derived
 
 STRIDE = derived("stride", lambda stride: stride)
 SIZE_LESS_ONE = derived("size - 1", lambda size: size - 1)
@@ -36,9 +38,9 @@ def _draw(
     if maxpool_depth and antialiasing:
         raise InputError("maxpool_depth skips the blur that antialiasing asks for")
     if maxpool_depth:
-        Windows(shape[2:], 1, (1, 1), 0).check(shape[0] * out_channels)
+        square_windows(shape[2:], 1, (1, 1), 0).check(shape[0] * out_channels)
     else:
-        windows = Windows(shape[2:], size, (1, 1) if antialiasing else strides, padding)
+        windows = square_windows(shape[2:], size, (1, 1) if antialiasing else strides, padding)
         windows.check(planes)
         if antialiasing:
             blur_windows(windows.counts, antialiasing, strides).check(planes)
@@ -56,7 +58,7 @@ def _draw_backward(
     size: int,
     padding: int,
 ) -> dict[str, Array]:
-    windows = Windows(shape[2:], size, (stride, stride), padding)
+    windows = square_windows(shape[2:], size, (stride, stride), padding)
     windows.check(shape[0] * shape[1])
     gradients = gradients or companion(values)
     x, delta = draw.values(values, shape), draw.values(gradients, shape[:2] + windows.counts)
@@ -64,7 +66,7 @@ def _draw_backward(
     return {"x": x, "delta": delta, **earlier}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def maxpool(
     x: Bounded,
     *,
@@ -81,11 +83,11 @@ def maxpool(
     if maxpool_depth:
         return _search(_channel_groups(x, out_channels))
     strides = (stride_y, stride_x)
-    windows = Windows(x.shape[2:], size, (1, 1) if antialiasing else strides, padding)
+    windows = square_windows(x.shape[2:], size, (1, 1) if antialiasing else strides, padding)
     return blur(_search(_cells(x, windows)), antialiasing, strides)
 
 
-@op(draw=_draw_backward, source="darknet", outputs=("x_delta",))
+@darknet_op(draw=_draw_backward, outputs=("x_delta",))
 def maxpool_backward(
     x: Bounded,
     delta: Bounded,
@@ -96,7 +98,7 @@ def maxpool_backward(
     padding: Count = SIZE_LESS_ONE,
 ) -> Bounded:
     """Each window's delta goes to the first of its largest cells."""
-    windows = Windows(x.shape[2:], size, (stride, stride), padding)
+    windows = square_windows(x.shape[2:], size, (stride, stride), padding)
     cells = _cells(x, windows).reshape(*x.shape[:2], size * size, *windows.counts)
     top = largest(cells, axis=2, keepdims=True)
     wins = (cells.value == top.value) & (top.value > -np.inf)

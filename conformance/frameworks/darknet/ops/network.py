@@ -1,27 +1,31 @@
 """The op `network`: a cfg, its weights and an input in; each layer's output out."""
 
 import tempfile
+from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from conformance.arrays import Array, Outputs
-from conformance.bounds import Bounded, Expected, Profile
-from conformance.frameworks.darknet import Layer, Network, parse_network
-from conformance.frameworks.darknet.weights import Header, read_weights, weights_bytes
+from conformance.arrays import Array
+from conformance.bounds import Bounded, Expected
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
-from conformance.frameworks.darknet.inputs.random_networks import compose
-from conformance.frameworks.darknet.graph import Weights, carried, check_runnable, expect_layer, walk
-from conformance.graph.expectations import expectations
+from conformance.frameworks.darknet import Network, parse_network, read_network
 from conformance.frameworks.darknet.cfg.rewriting import cfg_for, companions
+from conformance.frameworks.darknet.graph import INPUT, Weights, check_runnable, to_graph
+from conformance.frameworks.darknet.inputs.random_networks import compose
 from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, seeded_weights
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.frameworks.darknet.weights import Header, read_weights, weights_bytes
+from conformance.graph import Node
+from conformance.graph.expectations import carried
 from conformance.spec import Call
 from conformance.spec.draw import MAX_ELEMENTS, Draw
-from conformance.spec.op import Count, op
+from conformance.spec.op import Count
 
 NETWORK = "network"
 _MAX_SNIPPET_BATCH = 4
@@ -89,9 +93,9 @@ def _built_in(snippet: str) -> str:
     return known[f"{snippet}.cfg"].read_bytes().decode()
 
 
-def unpack(cfg: Array, weights: Array, dialect: DialectName) -> tuple[Network, Weights]:
+def unpack(call: Call) -> tuple[Network, Weights]:
     """The two files of a call, which holds them as bytes."""
-    return read_files(cfg.tobytes(), weights.tobytes(), dialect)
+    return read_files(call.inputs[1].tobytes(), call.inputs[2].tobytes(), call.dialect)
 
 
 @lru_cache(maxsize=2)
@@ -103,37 +107,28 @@ def read_files(cfg: bytes, weights: bytes, dialect: DialectName) -> tuple[Networ
         return parsed, read_weights(path, parsed)
 
 
-def _expect_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expected]:
-    x, cfg, weights = call.inputs
-    parsed, tensors = unpack(cfg, weights, call.dialect)
-    given = {int(index): output for index, output in own.items()}
-    shapes = {index: (len(x), *parsed.layers[index].result_shape) for index in given}
-    broken = {index for index, output in given.items() if output.shape != shapes[index]}
-    usable = {index: output for index, output in given.items() if index not in broken}
-    # Where nothing can be expected, the shape still is.
-    expected = {index: _unspecified(shape) for index, shape in sorted(shapes.items())}
-    for expect in expectations(parsed, tensors, x, profile, usable, broken):
-        found = expect()
-        expected[found.layer.index] = found.expected or expected[found.layer.index]
-    return {str(index): one for index, one in expected.items()}
+def _case_of(path: Path) -> dict[str, Any]:
+    parsed = read_network(path)
+    return {"file": Snippet.of(path.stem, parsed), "dialect": parsed.dialect}
 
 
-def _unspecified(shape: tuple[int, ...]) -> Expected:
-    return Expected(np.zeros(shape), np.full(shape, np.inf), np.dtype(np.float32))
-
-
-@op(draw=_draw, source="darknet", outputs=None, expect_given=_expect_given)
+@darknet_op(
+    draw=_draw,
+    outputs=None,
+    graph=lambda call: to_graph(*unpack(call), call.inputs[0], call.inputs[2].tobytes),
+    case_files={".cfg": _case_of},
+    function_name="run_network",  # `network` is a likely name for a model
+)
 def network(
     x: Bounded, cfg: Array, weights: Array, *, dialect: DialectName = DEFAULT_DIALECT
 ) -> dict[str, Expected]:
     """From the input alone the bounds grow with depth. A backend is also judged on its own outputs."""
-    parsed, tensors = unpack(cfg, weights, dialect)
-    expected = {}
+    graph = to_graph(*read_files(cfg.tobytes(), weights.tobytes(), dialect), x.value)
+    expected: dict[str, Expected] = {}
 
-    def step(layer: Layer, inputs: list[Bounded]) -> Bounded:
-        expected[str(layer.index)] = expect_layer(parsed, layer, inputs, tensors[layer.index], x.profile)
-        return carried(expected[str(layer.index)], x.profile)
+    def step(node: Node, values: dict[str, Bounded]) -> dict[str, Bounded]:
+        expected.update(graph.expect(node, values, x.profile))
+        return {node.name: carried(expected[node.name], x.profile)}
 
-    for _ in walk(parsed, x, step):
-        pass
+    deque(graph.walk({INPUT: x}, step), maxlen=0)
     return expected

@@ -14,8 +14,9 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     normalize,
     per_channel,
 )
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw, Size, op
+from conformance.spec.op import Nchw, Size
 
 # Of a term of the running sum: alpha's own, the product's, and the square's as it enters and leaves.
 _TERM_ROUNDINGS = 6
@@ -33,7 +34,7 @@ def _draw_batchnorm(
     return tensors | {"biases": draw.values("normal", [shape[1]])} if biased else tensors
 
 
-@op(draw=_draw_batchnorm, source="darknet")
+@darknet_op(draw=_draw_batchnorm)
 def batchnorm(
     x: Bounded,
     scales: Bounded,
@@ -54,7 +55,7 @@ def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, A
     return {"x": draw.values(values, shape)}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def normalization(
     x: Bounded, *, size: Size = 5, alpha: float = 1e-4, beta: float = 0.75, kappa: float = 1.0
 ) -> Bounded:
@@ -100,7 +101,7 @@ def _draw_l2norm(
     return {"x": x.reshape(len(x), -1) if shapeless else x}
 
 
-@op(draw=_draw_l2norm, source="darknet")
+@darknet_op(draw=_draw_l2norm)
 def l2norm(x: Bounded) -> Bounded:
     """Across channels, with no epsilon: a zero vector gives NaN. Shapeless input, [N, n], is copied."""
     if len(x.shape) == 2:

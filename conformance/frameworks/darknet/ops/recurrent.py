@@ -12,15 +12,10 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import concatenate
-from conformance.dialects import DEFAULT_DIALECT, DIALECTS, DialectName
+from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances
-from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
-from conformance.frameworks.darknet.ops.convolutional import binary_sums
-from conformance.spec.draw import Draw, Pattern
-from conformance.primitives.convolution import Patches
-from conformance.spec.op import Count, Nchw, Size, derived, op
 from conformance.frameworks.darknet.arithmetic.sublayers import (
     as_reported,
     by_step,
@@ -29,7 +24,13 @@ from conformance.frameworks.darknet.arithmetic.sublayers import (
     with_sublayers,
     zero_state,
 )
-from conformance.primitives.windows import Windows
+from conformance.frameworks.darknet.arithmetic.windows import Patches, square_windows
+from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
+from conformance.frameworks.darknet.ops.convolutional import binary_sums, takes_signs
+from conformance.spec.draw import Draw, Pattern
+from conformance.spec.op import Count, Nchw, Size, derived
 
 # The fork's `logistic` key picks another activation for the `self` sublayer.
 _SELF_ACTIVATIONS: dict[int, ActivationName] = {1: "logistic", 2: "loggy"}
@@ -72,7 +73,7 @@ def _draw_rnn(
     return draw_sequence(draw, shape, time_steps, sublayers, values, variances if batch_normalize else None)
 
 
-@op(draw=_draw_rnn, source="darknet")
+@darknet_op(draw=_draw_rnn)
 @with_sublayers("input", "self", "output")
 def rnn(
     x: Bounded,
@@ -109,12 +110,14 @@ def _draw_crnn(
     depths = {"input": (hidden, shape[1]), "self": (hidden, hidden), "output": (output, hidden)}
     if any(depth % groups for depth in (shape[1], hidden, output)):
         raise InputError(f"{groups} groups do not divide {shape[1]}, {hidden} and {output} channels")
-    Windows(shape[2:], size, (1, 1), size - 1).check(time_steps * shape[0] * max(shape[1], hidden, output))
+    square_windows(shape[2:], size, (1, 1), size - 1).check(
+        time_steps * shape[0] * max(shape[1], hidden, output)
+    )
     sublayers = {name: (filters, depth // groups, size, size) for name, (filters, depth) in depths.items()}
     return draw_sequence(draw, shape, time_steps, sublayers, values, variances if batch_normalize else None)
 
 
-@op(draw=_draw_crnn, source="darknet")
+@darknet_op(draw=_draw_crnn, jumps=takes_signs)
 @with_sublayers("input", "self", "output")
 def crnn(
     x: Bounded,

@@ -10,9 +10,10 @@ import numpy as np
 from conformance.arrays import Array, Floats
 from conformance.bounds import Bounded
 from conformance.errors import InputError
-from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
 from conformance.frameworks.darknet.arithmetic.gradients import with_delta
-from conformance.spec.op import Count, Nchw, Size, op
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
+from conformance.spec.op import Count, Nchw, Size
 
 Dims = tuple[int, ...]
 
@@ -48,7 +49,7 @@ def _check(shape: Dims, stride: int, reverse: bool, splits: int) -> None:
         raise InputError(f"stride {stride} does not divide the shape {list(shape)}")
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def reorg(
     x: Bounded, *, stride: Size = 1, reverse: bool = False, flatten: bool = False, extra: Count = 0
 ) -> Bounded:
@@ -58,7 +59,7 @@ def reorg(
     return moved.reshape(*_reported(x.shape, stride, reverse))
 
 
-@op(draw=with_delta(reorg), source="darknet", outputs=("x_delta",))
+@darknet_op(draw=with_delta(reorg), outputs=("x_delta",))
 def reorg_backward(
     x: Bounded,
     delta: Bounded,
@@ -79,7 +80,7 @@ def reorg_backward(
     return front.moved(lambda array: _permute(array, x.shape, stride, not reverse, flatten)).reshape(*x.shape)
 
 
-@op(draw=_draw_3d, source="darknet")
+@darknet_op(draw=_draw_3d)
 def reorg3d(x: Bounded, *, stride: Size = 1, reverse: bool = False) -> Bounded:
     """`reverse` is not the inverse: it reads the input as if it had the output's shape."""
     shape = _reported(x.shape, stride, reverse)

@@ -6,10 +6,11 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import concatenate
 from conformance.errors import InputError
-from conformance.spec.draw import Draw, Pattern, companion
 from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.inputs.source_inputs import Depths, Plane, draw_sources
-from conformance.spec.op import Count, Nchw, Size, op
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec.draw import Draw, Pattern, companion
+from conformance.spec.op import Count, Nchw, Size
 
 
 def _draw(
@@ -47,14 +48,14 @@ def _draw_backward(
     return {"sources": sources, **{name: delta.reshape(joined) for name, delta in flat.items()}}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def route(*sources: Bounded, groups: Size = 1, group_id: Count = 0) -> Bounded:
     """Each source is split into `groups` by itself. Sources of unequal planes give a shapeless result."""
     parts = [source.reshape(source.shape[0], groups, -1)[:, group_id] for source in sources]
     return concatenate(parts, axis=1).reshape(*_joined_shape([source.shape for source in sources]))
 
 
-@op(draw=_draw_backward, source="darknet", outputs=None)
+@darknet_op(draw=_draw_backward, outputs=None)
 def route_backward(
     *sources: Bounded, delta: Bounded, previous_delta: Bounded | None = None
 ) -> tuple[Bounded, ...]:

@@ -9,11 +9,17 @@ from conformance.bounds import Bounded
 from conformance.bounds.functions import exp
 from conformance.bounds.pieces import kink, largest, where
 from conformance.errors import InputError
-from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate, activate_in_blocks, back_through
-from conformance.spec.draw import Draw, Pattern, companion
+from conformance.frameworks.darknet.arithmetic.activations import (
+    ActivationName,
+    activate,
+    activate_in_blocks,
+    back_through,
+)
 from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.inputs.source_inputs import Depths, Plane, draw_sources
-from conformance.spec.op import Nchw, Size, op
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec.draw import Draw, Pattern, companion
+from conformance.spec.op import Nchw, Size
 
 Normalization = Literal["none", "relu", "softmax"]
 WeightsType = Literal["none", "per_feature", "per_channel"]
@@ -61,7 +67,7 @@ def _draw_backward(
     return {"x": forward["x"], "source": source, **drawn}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def shortcut(
     x: Bounded,
     *sources: Bounded,
@@ -86,7 +92,7 @@ def shortcut(
     return activate_in_blocks(total, x.shape, activation)
 
 
-@op(draw=_draw_backward, source="darknet", outputs=("x_delta", "source_delta"))
+@darknet_op(draw=_draw_backward, outputs=("x_delta", "source_delta"))
 def shortcut_backward(
     x: Bounded,
     source: Bounded,

@@ -11,9 +11,10 @@ from conformance.bounds import Bounded
 from conformance.bounds.functions import exp
 from conformance.bounds.pieces import concatenate
 from conformance.errors import InputError
+from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec.draw import Draw
 from conformance.spec.logits import Logits, draw_logits
-from conformance.spec.op import Nchw, Size, op
+from conformance.spec.op import Nchw, Size
 
 Tree = tuple[Size, ...]  # the lengths of the runs of classes that have one parent
 
@@ -60,7 +61,7 @@ def _draw(draw: Draw, *, shape: Nchw, values: Logits = "normal", groups: int, tr
     return {"x": draw_logits(draw, values, shape)}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def softmax(x: Bounded, *, groups: Size = 1, temperature: float = 1.0, tree: Tree = ()) -> Bounded:
     """The output is flat, [N, inputs]. A `tree` replaces `groups`, and leaves zeros beyond its classes."""
     flat = x.reshape(x.shape[0], -1)

@@ -14,11 +14,11 @@ from msgspec import Meta
 from conformance.arrays import Array, Mask, Outputs
 from conformance.bounds import Bounded, Expected, OneOf, Profile
 from conformance.bounds.decisions import Decision, exceeds
-from conformance.frameworks.darknet.inputs.box_inputs import Threshold
-from conformance.spec.call import Call
-from conformance.frameworks.darknet.inputs.nms_inputs import draw_obj, draw_sort
 from conformance.frameworks.darknet.arithmetic.overlaps import GREEDY_BETA, NmsKind, overlaps
-from conformance.spec.op import op
+from conformance.frameworks.darknet.inputs.box_inputs import Threshold
+from conformance.frameworks.darknet.inputs.nms_inputs import draw_obj, draw_sort
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec.call import Call
 
 _DETECTOR_THRESH = 0.45
 
@@ -36,7 +36,7 @@ def _obj_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expected
     return {name: Expected.of(one, call.inputs[0].dtype) for name, one in call.named(results).items()}
 
 
-@op(draw=draw_sort, source="darknet", outputs=("scores",), expect_given=_sort_given)
+@darknet_op(draw=draw_sort, outputs=("scores",), expect_given=_sort_given)
 def nms_sort(
     boxes: Bounded,
     scores: Bounded,
@@ -49,7 +49,7 @@ def nms_sort(
     return survival(exceeds(overlaps(boxes, nms_kind, beta_nms), thresh), scores, None).keep(scores)
 
 
-@op(draw=draw_obj, source="darknet", outputs=("objectness", "scores"), expect_given=_obj_given)
+@darknet_op(draw=draw_obj, outputs=("objectness", "scores"), expect_given=_obj_given)
 def nms_obj(
     boxes: Bounded, objectness: Bounded, scores: Bounded, *, thresh: Threshold = _DETECTOR_THRESH
 ) -> tuple[OneOf, OneOf]:

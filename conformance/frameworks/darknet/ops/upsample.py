@@ -10,9 +10,10 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.bounds.pieces import concatenate
 from conformance.errors import InputError
-from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
-from conformance.spec.op import Nchw, op
+from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
+from conformance.spec.op import Nchw
 
 Stride = Annotated[int, Meta(ge=-4096, le=4096)]
 
@@ -23,12 +24,12 @@ def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal", stride: int) -
     return {"x": draw.values(values, shape)}
 
 
-@op(draw=_draw, source="darknet")
+@darknet_op(draw=_draw)
 def upsample(x: Bounded, *, stride: Stride = 2, scale: float = 1.0) -> Bounded:
     return _repeat(x * scale, stride) if stride > 0 else _sum_blocks(x * scale, -stride)
 
 
-@op(draw=with_delta(upsample), source="darknet", outputs=("x_delta",))
+@darknet_op(draw=with_delta(upsample), outputs=("x_delta",))
 def upsample_backward(
     x: Bounded,
     delta: Bounded,

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from conformance.spec import Call
 from conformance.frameworks.darknet.ops.heads import GAUSSIAN_FIELDS, YOLO_FIELDS
+from conformance.spec import Call
 
 TREE_FILE = "case.tree"
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.frameworks.darknet.staging.layer_inputs import DETOUR, Feed, Feeder, feed
 from conformance.frameworks.darknet.cfg.forks import FORKS
+from conformance.frameworks.darknet.staging.layer_inputs import DETOUR, Feed, Feeder, feed
 from conformance.spec import Call
 
 _SOURCES_KEY = {"route": "layers", "shortcut": "from", "sam": "from", "scale_channels": "from"}

@@ -6,8 +6,8 @@ import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.float16.rounding import BFLOAT16, FLOAT16, FLOAT32, LAYOUTS, Rounding, narrow
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 TO_HALF = ("to_float16", "float64_to_float16")
 NARROWING = (*TO_HALF, "to_bfloat16")

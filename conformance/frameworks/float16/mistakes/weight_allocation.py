@@ -8,9 +8,9 @@ import numpy as np
 
 from conformance.arrays import Outputs
 from conformance.bounds import Expected, Profile
-from conformance.spec.mistakes import Result, Right, mistake
-from conformance.spec import Call
 from conformance.frameworks.float16.rounding import FLOAT16, Rounding, WeightType, narrow
+from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.spec import Call
 
 
 @mistake("null_weights", "default_weights", "uniform_weights", "normal_weights")

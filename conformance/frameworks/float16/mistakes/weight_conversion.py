@@ -6,9 +6,9 @@ import numpy as np
 
 from conformance.arrays import Array, Mask
 from conformance.bounds import Expected
-from conformance.spec.mistakes import Result, mistake
-from conformance.frameworks.float16.rounding import FLOAT16, Rounding, WeightType, narrow, widen
 from conformance.frameworks.float16.ops.weight_conversion import NO_FAILURE
+from conformance.frameworks.float16.rounding import FLOAT16, Rounding, WeightType, narrow, widen
+from conformance.judge.causes.catalogue import Result, mistake
 
 
 @mistake("convert_weights")

@@ -7,9 +7,9 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.bounds import Expected
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.float16.caffe_messages import message
 from conformance.frameworks.float16.rounding import FLOAT16, WeightType, narrow
+from conformance.judge.causes.catalogue import Result, Right, mistake
 
 BOTH = ("blob_count", "find_weights")
 

@@ -7,11 +7,26 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.bounds import Expected
-from conformance.frameworks.float16.cast_inputs import NarrowingSet, WideningSet, narrowing_inputs, widening_inputs
-from conformance.spec.draw import Draw
-from conformance.frameworks.float16.rounding import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Layout, Rounding, narrow, widen
-from conformance.spec.op import Shape, op
+from conformance.frameworks.float16.cast_inputs import (
+    NarrowingSet,
+    WideningSet,
+    narrowing_inputs,
+    widening_inputs,
+)
+from conformance.frameworks.float16.rounding import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    Layout,
+    Rounding,
+    narrow,
+    widen,
+)
 from conformance.frameworks.float16.tensorrt_vectors import read_vectors
+from conformance.spec.draw import Draw
+from conformance.spec.op import Shape
+from conformance.spec.registry import op
 
 # The inputs on which TensorRT was measured: those with a finite result, and the others.
 MeasuredSet = Literal["measured", "measured-nonfinite"]

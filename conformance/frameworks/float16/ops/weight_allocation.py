@@ -11,11 +11,12 @@ from conformance.arrays import Array, Floats, Outputs
 from conformance.bounds import Expected, Profile
 from conformance.bounds.profile import HALF, SINGLE
 from conformance.errors import InputError
-from conformance.spec.call import Call
-from conformance.spec.draw import Draw
 from conformance.frameworks.float16.order_statistics import Quantiles, bands
 from conformance.frameworks.float16.rounding import FLOAT16, Rounding, WeightType, narrow
-from conformance.spec.op import Count, op
+from conformance.spec.call import Call
+from conformance.spec.draw import Draw
+from conformance.spec.op import Count
+from conformance.spec.registry import op
 
 Draws = Annotated[int, Meta(ge=0, le=1 << 20)]
 # Far enough inside float16's range that no draw overflows.

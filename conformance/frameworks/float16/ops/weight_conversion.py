@@ -9,9 +9,10 @@ from conformance.arrays import Array
 from conformance.bounds import Expected
 from conformance.errors import InputError
 from conformance.frameworks.float16.cast_inputs import NarrowingSet, narrowing_inputs
-from conformance.spec.draw import Draw
 from conformance.frameworks.float16.rounding import FLOAT16, FLOAT32, Rounding, WeightType, narrow, widen
-from conformance.spec.op import Count, op
+from conformance.spec.draw import Draw
+from conformance.spec.op import Count
+from conformance.spec.registry import op
 
 NO_FAILURE = -1
 Place = Literal["first", "middle", "last", "several"]

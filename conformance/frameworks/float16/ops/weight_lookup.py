@@ -8,9 +8,10 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Expected
 from conformance.frameworks.float16.caffe_messages import RAW_TYPES, message, stored_values
-from conformance.spec.draw import Draw
 from conformance.frameworks.float16.rounding import FLOAT32, WeightType, narrow, widen
-from conformance.spec.op import Count, op
+from conformance.spec.draw import Draw
+from conformance.spec.op import Count
+from conformance.spec.registry import op
 
 Fields = Literal["layer", "layers", "both"]
 Form = Literal["data", "double_data", "raw_float32", "raw_float16", "raw_float64"]

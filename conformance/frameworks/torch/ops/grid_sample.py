@@ -11,15 +11,15 @@ from conformance.arrays import Floats, Mask
 from conformance.bounds import Bounded, Expected, OneOf
 from conformance.bounds.profile import DOUBLE
 from conformance.errors import InputError
+from conformance.frameworks.torch.grid_inputs import check_shapes, draw_backward, draw_forward
 from conformance.primitives.grid_sample.blocks import assembled, point_blocks
 from conformance.primitives.grid_sample.coordinates import Axis, Coordinate, Mode, Padding
 from conformance.primitives.grid_sample.gradients import InputGradient, grid_gradient
-from conformance.frameworks.torch.grid_inputs import check_shapes, draw_backward, draw_forward
 from conformance.primitives.grid_sample.ranges import Windows, range_bounds
 from conformance.primitives.grid_sample.sampling import Image, Patch
 from conformance.primitives.grid_sample.stencils import STENCILS
 from conformance.primitives.grid_sample.tiers import disputed_sample, disputed_slope
-from conformance.spec.op import op
+from conformance.spec.registry import op
 
 
 @op(draw=draw_forward, source="pytorch")

@@ -6,13 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from conformance.jobs.shrink.failure import Failure
+from conformance.jobs.shrink.scripts import functions, model_files
+from conformance.jobs.shrink.scripts.checks import check_lines
 from conformance.workers.backend import BackendSpec
 from conformance.workers.execution import loaded
 from conformance.workers.registry import BUILT_IN
-from conformance.jobs.shrink.failure import Failure
-from conformance.jobs.shrink.scripts import functions
-from conformance.jobs.shrink.scripts import model_files
-from conformance.jobs.shrink.scripts.checks import check_lines
 
 # Raises NotImplementedError for a call that it cannot express.
 Form = Callable[[BackendSpec, Failure], list[str]]

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from conformance.workers.backend import BackendSpec, functions_in, keywords_for
-from conformance.frameworks.darknet.run_network import takes_dialect
-from conformance.workers.registry import plugged_in
-from conformance.backends.user import FILE_MODULES
+from conformance.backends.user import module_of
+from conformance.backends.user.offers import offered
 from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.spec import Call
+from conformance.frameworks.darknet.run_network import takes_dialect
 from conformance.jobs.shrink.failure import Failure
 from conformance.jobs.shrink.scripts.inline import source_lines
 from conformance.jobs.shrink.scripts.literals import literal, tensor_lines
 from conformance.jobs.shrink.scripts.model_files import written_model
+from conformance.spec import Call
+from conformance.spec.registry import USER_FILES
+from conformance.workers.backend import BackendSpec, functions_in, keywords_for
 
 _TORCH_CASTS = {
     "to_float16": "half",
@@ -74,22 +75,26 @@ def torch_half(spec: BackendSpec, failure: Failure) -> list[str]:
 
 def users_module(spec: BackendSpec, failure: Failure) -> list[str]:
     call = failure.call
+    module = module_of(spec.source)
     if spec.source.endswith(".py"):
         path = Path(spec.source).resolve()
-        module = FILE_MODULES[path]
         lines = [f"sys.path.append({str(path.parent)!a})", f"port = runpy.run_path({str(path)!a})"]
     else:
-        module = plugged_in()[spec.source].load()
         lines = [f"port = vars(importlib.import_module({module.__name__!a}))"]
-    if call.name != NETWORK and callable(function := getattr(module, call.name, None)):
-        computed = _called(f'port["{call.name}"]', function, failure, "{}")
+    functions = offered(module)
+    name = call.op.function if call.name in functions else "run_network"
+    listed = getattr(module, "OPS", ())
+    key = name if name in listed else call.name if call.name in functions else NETWORK
+    found = f'port["OPS"]["{key}"]' if isinstance(listed, Mapping) else f'port["{name}"]'
+    if not call.op.graph and (function := functions.get(call.name)):
+        computed = _called(found, function, failure, "{}")
         return [*lines, *tensor_lines(call.tensors), f"result = np.asarray({computed})"]
     files, layer = written_model(failure)
-    dialect = f", dialect={call.dialect!a}" if takes_dialect(module.run_network) else ""
+    dialect = f", dialect={call.dialect!a}" if takes_dialect(functions[NETWORK]) else ""
     return [
         *lines,
         *files,
-        f'outputs = port["run_network"]("case.cfg", "case.weights", x{dialect})',
+        f'outputs = {found}("case.cfg", "case.weights", x{dialect})',
         "outputs = {int(key): one for key, one in outputs.items()} if hasattr(outputs, 'items') else outputs",
         f"result = np.asarray(outputs[{layer}])",
     ]
@@ -103,6 +108,7 @@ def harness(spec: BackendSpec, failure: Failure) -> list[str]:
     inputs = "".join(f"{name}, " for name in list(call.tensors)[: len(call.inputs)])
     return [
         "from conformance.workers.execution import BackendSpec, Call, attempt, loaded",
+        *(f"runpy.run_path({str(path)!a})" for path in USER_FILES),
         *tensor_lines(call.tensors),
         f"spec = BackendSpec({source!a}, {library}, {spec.dialect!a})",
         f"given = dict({', '.join(_keywords(call.given, '{}'))})",

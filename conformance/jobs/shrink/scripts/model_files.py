@@ -4,23 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.workers.backend import BackendSpec
 from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.backends.darknet.builds import BUILDS
-from conformance.frameworks.darknet.run_network import stageable_ops, staged_network
 from conformance.frameworks.darknet import Network, parse_network
+from conformance.frameworks.darknet.ops.network import NETWORK
+from conformance.frameworks.darknet.run_network import stageable_ops, staged_network
 from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
 from conformance.frameworks.darknet.staging.stage import Staged, stage
-from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.jobs.shrink.failure import Failure
 from conformance.jobs.shrink.scripts.inline import source_lines
 from conformance.jobs.shrink.scripts.literals import tensor_lines, text_literal
 from conformance.jobs.shrink.tensors import split_weights
+from conformance.workers.backend import BackendSpec
 
 
 def opencv(spec: BackendSpec, failure: Failure) -> list[str]:
-    from conformance.backends.opencv import heads
-    from conformance.backends.opencv import nets
+    from conformance.backends.opencv import heads, nets
 
     is_head = failure.call.name in heads.HEADS
     staged = heads.staged_head(failure.call) if is_head else _staged(failure)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from conformance.spec import OPS
 from conformance.jobs.strength.alternatives import (
     activations,
     boxes,
@@ -25,6 +24,7 @@ from conformance.jobs.strength.alternatives import (
 )
 from conformance.jobs.strength.alternatives.grid_sample_variants import CORRECT
 from conformance.jobs.strength.alternatives.style import Style
+from conformance.spec import OPS
 
 __all__ = ["ALTERNATIVES", "Alternative"]
 

@@ -2,12 +2,7 @@
 
 from collections.abc import Callable
 
-from conformance.frameworks.darknet.cfg.rules import elementwise
-from conformance.frameworks.darknet.cfg.rules import heads
-from conformance.frameworks.darknet.cfg.rules import merging
-from conformance.frameworks.darknet.cfg.rules import recurrent
-from conformance.frameworks.darknet.cfg.rules import spatial
-from conformance.frameworks.darknet.cfg.rules import weighted
+from conformance.frameworks.darknet.cfg.rules import elementwise, heads, merging, recurrent, spatial, weighted
 from conformance.frameworks.darknet.cfg.rules.site import Plan, Site
 
 RULES: dict[str, Callable[[Site], Plan]] = {

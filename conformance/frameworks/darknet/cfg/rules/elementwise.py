@@ -2,7 +2,7 @@
 
 from conformance.frameworks.darknet.cfg.network import SHAPELESS, Extent, Option, image
 from conformance.frameworks.darknet.cfg.rules.site import Plan, Site
-from conformance.frameworks.darknet.cfg.sections import quote
+from conformance.wording import quote
 
 
 def activation(site: Site) -> Plan:

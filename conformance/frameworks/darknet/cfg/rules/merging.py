@@ -4,7 +4,7 @@ from math import prod
 
 from conformance.frameworks.darknet.cfg.network import SHAPELESS, Extent, Layer, Shape, Tensor, image
 from conformance.frameworks.darknet.cfg.rules.site import Plan, Site
-from conformance.frameworks.darknet.cfg.sections import quote
+from conformance.wording import quote
 
 _WEIGHTS_TYPES = ("none", "per_feature", "per_layer", "per_channel")
 _NORMALIZATIONS = {"relu": "relu", "avg_relu": "relu", "softmax": "softmax"}

@@ -4,7 +4,11 @@ from collections.abc import Mapping
 
 from conformance.frameworks.darknet.cfg.network import SHAPELESS, Extent, Option, Tensor, image
 from conformance.frameworks.darknet.cfg.rules.site import Plan, Site
-from conformance.frameworks.darknet.cfg.rules.weighted import connected_tensors, convolution_tensors, group_count
+from conformance.frameworks.darknet.cfg.rules.weighted import (
+    connected_tensors,
+    convolution_tensors,
+    group_count,
+)
 from conformance.frameworks.darknet.cfg.rules.windows import side_padding, slide
 
 Sublayers = Mapping[str, tuple[int, int]]  # inputs and outputs by name, in file order

@@ -7,10 +7,10 @@ import numpy as np
 
 from conformance.arrays import Floats, Mask
 from conformance.bounds import Bounded, Expected, OneOf, Profile
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler, checked
-from conformance.spec import Call
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.grid_sample.coordinates import Mode, Padding
+from conformance.spec import Call
 
 
 @mistake(FORWARD)

@@ -7,10 +7,10 @@ import numpy as np
 from conformance.arrays import Floats
 from conformance.bounds import Bounded, Expected, Profile
 from conformance.bounds.pieces import where
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler, possible_pixels
-from conformance.spec import Call
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.grid_sample.coordinates import Axis, Coordinate, Mode, Padding
+from conformance.spec import Call
 
 
 @mistake(*BOTH)

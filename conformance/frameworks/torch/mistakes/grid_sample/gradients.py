@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Bounded, Expected, Profile
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BACKWARD, Sampler
-from conformance.spec import Call
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.grid_sample.coordinates import Axis, Mode, Padding
+from conformance.spec import Call
 
 
 @mistake(BACKWARD)

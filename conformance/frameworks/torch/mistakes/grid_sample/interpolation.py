@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.bounds import Bounded, Expected, Profile
-from conformance.spec.mistakes import Result, Right, mistake
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler
 from conformance.frameworks.torch.mistakes.grid_sample.taps import Taps
-from conformance.spec import Call
+from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.grid_sample.coordinates import Coordinate, Mode
+from conformance.spec import Call
 
 
 @mistake(*BOTH)

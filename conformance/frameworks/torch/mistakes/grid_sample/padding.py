@@ -6,11 +6,11 @@ import numpy as np
 
 from conformance.arrays import Floats
 from conformance.bounds import Bounded, Profile
-from conformance.spec.mistakes import Result, mistake
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler, possible_pixels
 from conformance.frameworks.torch.mistakes.grid_sample.taps import Taps
-from conformance.spec import Call
+from conformance.judge.causes.catalogue import Result, mistake
 from conformance.primitives.grid_sample.coordinates import Coordinate, Mode, Padding
+from conformance.spec import Call
 
 
 @mistake(*BOTH)

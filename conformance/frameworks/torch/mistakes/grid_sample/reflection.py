@@ -7,10 +7,10 @@ import numpy as np
 
 from conformance.arrays import Floats
 from conformance.bounds import Bounded, OneOf, Profile
-from conformance.spec.mistakes import Result, mistake
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler
-from conformance.spec import Call
+from conformance.judge.causes.catalogue import Result, mistake
 from conformance.primitives.grid_sample.coordinates import Axis, Mode, Padding
+from conformance.spec import Call
 
 
 @mistake(*BOTH)

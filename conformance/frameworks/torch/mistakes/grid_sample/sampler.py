@@ -10,14 +10,14 @@ import numpy as np
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Bounded, OneOf, Profile
 from conformance.bounds.pieces import joined
-from conformance.spec.mistakes import Result
 from conformance.frameworks.torch.mistakes.grid_sample.sums import Memory
 from conformance.frameworks.torch.mistakes.grid_sample.taps import Line, Taps
-from conformance.spec import Call
 from conformance.frameworks.torch.ops.grid_sample import coordinates_of
+from conformance.judge.causes.catalogue import Result
 from conformance.primitives.grid_sample.coordinates import Axis, Coordinate, Mode
 from conformance.primitives.grid_sample.gradients import pixels_near
 from conformance.primitives.grid_sample.stencils import STENCILS, A
+from conformance.spec import Call
 
 FORWARD, BACKWARD = BOTH = ("grid_sample", "grid_sample_backward")
 

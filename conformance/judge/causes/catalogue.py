@@ -7,17 +7,15 @@ and its second how to mend it. It returns None where the mistake changes nothing
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from functools import cache, cached_property, partial
+from typing import Any, Protocol, TypeVar
 
 from conformance.arrays import Outputs
 from conformance.bounds import FLOAT32, Expected, Profile
 from conformance.bounds.expected import with_typical
-from conformance.frameworks.darknet import Network
-from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.graph import Weights, check_runnable, reference_outputs
-from conformance.frameworks.darknet.ops.network import read_files
-from conformance.spec import Call
+from conformance.graph.nodes import as_graph
+from conformance.spec import OPS, Call
+from conformance.spec.registry import import_from_frameworks
 
 Result = Any  # whatever the op's reference may return, or None
 Change = TypeVar("Change", bound=Callable[..., Any])
@@ -26,11 +24,6 @@ Change = TypeVar("Change", bound=Callable[..., Any])
 class Right(Protocol):
     def __call__(self, **changes: Any) -> Result:
         """The op's reference on the call's arguments, with those named here replaced."""
-
-
-class Files(NamedTuple):
-    cfg: str
-    weights: bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,25 +64,35 @@ class Mistake(Entry):
 
 
 class Misreading(Entry):
-    """A change to the reading of a cfg or weights file: it gives the files that the port takes them for."""
-
-    def read(self, network: Network, weights: bytes) -> tuple[Network, Weights] | None:
-        """Raises InputError where a port with this mistake refuses the files."""
-        files = Files(network.text, weights)
-        misread = self.change(files, network)
-        if misread is None or misread == files:
-            return None
-        other, tensors = read_files(misread.cfg.encode(), misread.weights, network.dialect)
-        check_runnable(other, 1)
-        return other, tensors
+    """A change to the reading of a network's files. From a graph, it gives the one that the port has."""
 
     def run(self, call: Call) -> Outputs | None:
-        x, cfg, weights = call.inputs
-        misread = self.read(read_files(cfg.tobytes(), weights.tobytes(), call.dialect)[0], weights.tobytes())
-        return misread and {str(layer.index): output for layer, output in reference_outputs(*misread, x)}
+        """Raises InputError where a port with this mistake refuses the files."""
+        misread = self.change(as_graph(call))
+        return misread and dict(misread.reference_outputs())
 
 
-CATALOGUE: dict[str, Mistake | Misreading] = {}
+Suspect = Mistake | Misreading
+
+ENTRIES: dict[str, Suspect] = {}
+VARIANTS: list[Mistake] = []  # what another upstream program does by right: a suspect, but no mistake
+
+
+def catalogue() -> Mapping[str, Suspect]:
+    OPS.loaded()
+    import_from_frameworks("mistakes")
+    return ENTRIES
+
+
+@cache
+def suspects_for(op: str | None) -> tuple[Suspect, ...]:
+    """The mistakes in an op, or with None those in reading a network."""
+    every = (*catalogue().values(), *VARIANTS)
+    return tuple(
+        one
+        for one in every
+        if (isinstance(one, Mistake) and op in one.ops) or (isinstance(one, Misreading) and not op)
+    )
 
 
 def mistake(*ops: str) -> Callable[[Change], Change]:
@@ -98,16 +101,12 @@ def mistake(*ops: str) -> Callable[[Change], Change]:
     Tensors arrive as they do at the reference, and `*sources` as the tuple `sources`. Give a default to an
     argument that one of the ops lacks. Where an op draws at random, `own` gives the port's outputs, if any.
     """
-    return lambda change: _enter(Mistake, ops, change)
+    return lambda change: enter(Mistake, ops, change)
 
 
-def misreading(change: Callable[[Files, Network], Files | None]) -> Callable[[Files, Network], Files | None]:
-    return _enter(Misreading, (NETWORK,), change)
-
-
-def _enter(kind: type[Mistake | Misreading], ops: tuple[str, ...], change: Change) -> Change:
+def enter(kind: type[Mistake | Misreading], ops: tuple[str, ...], change: Change) -> Change:
     does, _, fix = (" ".join(part.split()) for part in (change.__doc__ or "").partition("\n\n"))
     name = change.__name__.replace("_", "-")
-    assert name not in CATALOGUE, name
-    CATALOGUE[name] = kind(name, ops, does, fix, change)
+    assert name not in ENTRIES, name
+    ENTRIES[name] = kind(name, ops, does, fix, change)
     return change
