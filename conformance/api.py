@@ -17,9 +17,7 @@ from conformance.documents import converted
 from conformance.errors import ConformanceWarning, InputError
 from conformance.judge.judge import judge
 from conformance.judge.results import Row
-from conformance.spec import Call
-from conformance.spec.op import Nchw
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Call, Nchw, Outcome, Port
 from conformance.spec.registry import op as op
 from conformance.spec.registry import op_named
 

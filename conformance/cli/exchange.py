@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -50,12 +51,10 @@ def check(
 ) -> int:
     """Judge the outputs that your program wrote into an export."""
     from conformance.bounds.profile import parse_profile
-    from conformance.cli.ending import report_and_exit_code
+    from conformance.cli.ending import report_and_exit_code, started
     from conformance.files import Overwriting
     from conformance.jobs.exchange.check import check_export
     from conformance.jobs.run.plan import Plan
-    from conformance.report.folder import clear_reports
-    from conformance.report.progress_bar import progress
     from conformance.workers.pool import WorkerSettings
 
     plan = Plan(
@@ -68,8 +67,5 @@ def check(
         no_skips=no_skips,
         workers=WorkerSettings(jobs or WorkerSettings.jobs),
     )
-    with progress() as advance:
-        results = check_export(
-            folder, name, plan, advance, on_start=lambda: clear_reports(out, Overwriting(force, plan.files()))
-        )
+    results = started(partial(check_export, folder, name, plan), out, Overwriting(force, plan.files()))
     return report_and_exit_code(results, out, json)

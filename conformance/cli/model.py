@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from json import dumps
 from pathlib import Path
 from typing import Annotated
@@ -59,11 +60,9 @@ def model(
 ) -> int:
     """Check a whole darknet network layer by layer, and name the layers that are wrong."""
     from conformance.bounds.profile import parse_profile
-    from conformance.cli.ending import report_and_exit_code
+    from conformance.cli.ending import report_and_exit_code, started
     from conformance.jobs.model.plan import ModelPlan
     from conformance.jobs.model.run import run_model
-    from conformance.report.folder import clear_reports
-    from conformance.report.progress_bar import progress
 
     if input and len(input) > 1:
         raise InputError("give one --input; a .npy file may hold a batch")
@@ -88,8 +87,7 @@ def model(
         timeout=timeout,
         show_output=show_output,
     )
-    with progress() as advance:
-        results = run_model(plan, advance, on_start=lambda: clear_reports(out, plan.overwriting()))
+    results = started(partial(run_model, plan), out, plan.overwriting())
     if not results.rows:
         saved = [str(path) for path in (save, save_inputs) if path]
         lines = [*results.opening, *(f"saved {path}" for path in saved)]

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -31,12 +32,10 @@ def run(
 ) -> int:
     """Check backends against the reference, the goldens and each other."""
     from conformance.bounds.profile import parse_profile
-    from conformance.cli.ending import report_and_exit_code
+    from conformance.cli.ending import report_and_exit_code, started
     from conformance.files import Overwriting
     from conformance.jobs.run.gate import run_gate
     from conformance.jobs.run.plan import Plan
-    from conformance.report.folder import clear_reports
-    from conformance.report.progress_bar import progress
     from conformance.workers.pool import WorkerSettings
 
     plan = Plan(
@@ -55,8 +54,5 @@ def run(
         no_skips=no_skips,
         workers=WorkerSettings(jobs or WorkerSettings.jobs, timeout, show_output=show_output),
     )
-    with progress() as advance:
-        results = run_gate(
-            plan, advance, on_start=lambda: clear_reports(out, Overwriting(force, plan.files()))
-        )
+    results = started(partial(run_gate, plan), out, Overwriting(force, plan.files()))
     return report_and_exit_code(results, out, json)

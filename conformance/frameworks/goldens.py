@@ -10,10 +10,8 @@ from conformance.bounds.profile import parse_profile
 from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.frameworks.float16.tensorrt_vectors import read_vectors
-from conformance.spec import Call
-from conformance.spec.case import Case
+from conformance.spec import Call, Case, Outcome, Port
 from conformance.spec.goldens import GoldenError, Recording, read_recording
-from conformance.spec.port import Outcome, Port
 
 
 @dataclass(frozen=True)

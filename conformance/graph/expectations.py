@@ -16,8 +16,7 @@ from conformance.bounds import FLOAT32, Bounded, Expected, OneOf, Profile
 from conformance.bounds.profile import FORMATS, PEAK
 from conformance.graph.emulation import RUNS, calibrated, perturbed, rounded_at_random
 from conformance.graph.nodes import Graph, Node, as_graph
-from conformance.spec import OPS, Call
-from conformance.spec.port import Outcome
+from conformance.spec import OPS, Call, Outcome
 
 # A carried bound is used while its RMS is at most this part of the signal's. It grows tenfold or more with
 # each convolution.

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from conformance.spec import OPS
-from conformance.spec.case import Case
+from conformance.spec import OPS, Case
 from conformance.wording import counted
 from conformance.workers.registry import BUILT_IN, plugged_in
 

@@ -15,7 +15,7 @@ from conformance.frameworks.goldens import SOURCES, Source
 from conformance.judge.compare import agreement
 from conformance.judge.measure import measure, mismatch
 from conformance.progress import Progress, no_progress
-from conformance.spec.case import Case
+from conformance.spec import Case, Outcome, Port
 from conformance.spec.goldens import (
     Entry,
     GoldenError,
@@ -24,7 +24,6 @@ from conformance.spec.goldens import (
     read_recording,
     write_recording,
 )
-from conformance.spec.port import Outcome, Port
 from conformance.spec.suite import load_cases
 from conformance.workers.backend import BackendSpec
 from conformance.workers.backend_selection import line_up

@@ -13,8 +13,7 @@ from conformance.judge.compare import Heading, verdict
 from conformance.judge.results import Row
 from conformance.judge.symptoms import LOW_PRECISION, Symptom
 from conformance.judge.threads import side_by_side
-from conformance.spec import Call
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Call, Outcome, Port
 
 STATISTICAL = "statistical verdict"
 

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from conformance.judge.symptoms import Symptom
-from conformance.spec.port import Port
+from conformance.spec import Port
+from conformance.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +20,7 @@ REFERENCE = "reference"
 RERUN_OUT = "reports/rerun"  # so that a rerun leaves the report that it was copied from
 Verdict = Literal["conforms", "inconclusive", "fails"]
 EXIT_CODES: dict[Verdict, int] = {"conforms": 0, "inconclusive": 3, "fails": 1}  # the worst last
+_HEADLINES = {"conforms": "Conforms", "inconclusive": "Inconclusive", "fails": "Does not conform"}
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,24 @@ class Results:
             return "fails"
         verdicts = (claim.verdict for claim in self.claims)
         return max(verdicts, key=list(EXIT_CODES).index, default="inconclusive")
+
+    @property
+    def headline(self) -> str:
+        only_skips = self.verdict == "fails" and not (self.counts["fail"] or self.counts["error"])
+        return _HEADLINES[self.verdict] + " under --no-skips" * only_skips
+
+    @cached_property
+    def totals(self) -> dict[str, int]:
+        return {
+            "cases": len({row.case for row in self.rows}),
+            "unspecified_elements": int(sum(row.unspecified for row in self.rows)),
+            "vacuous_elements": int(sum(row.vacuous for row in self.rows)),
+        }
+
+    @property
+    def all_notes(self) -> list[str]:
+        lacking = self.without_golden.items()
+        return [*self.notes, *(f"no golden for {counted(count, 'case')}: {why}" for why, count in lacking)]
 
     @property
     def conforms(self) -> bool:

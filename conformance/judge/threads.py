@@ -1,5 +1,6 @@
 """Layers side by side. NumPy lets go of the interpreter's lock, but only its matrix products use threads."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,10 +8,12 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from conformance.workers.pool import available_cores
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:

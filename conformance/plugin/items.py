@@ -18,8 +18,7 @@ from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import Known
 from conformance.judge.results import REFERENCE, Row
 from conformance.report.summary import detail_lines
-from conformance.spec.case import Case
-from conformance.spec.port import Port
+from conformance.spec import Case, Port
 from conformance.workers.execution import BackendPool, backend_pool
 from conformance.workers.registry import REFERENCE_BACKEND
 

@@ -17,7 +17,7 @@ from conformance.judge.results import EXIT_CODES
 from conformance.plugin.items import BackendCases, CaseItem
 from conformance.plugin.verdicts import Verdicts, attach
 from conformance.report.folder import clear_reports, write_reports
-from conformance.spec.port import Port
+from conformance.spec import Port
 from conformance.spec.registry import load_op_files
 from conformance.spec.suite import load_cases
 from conformance.workers.backend_selection import line_up

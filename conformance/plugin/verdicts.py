@@ -11,8 +11,7 @@ import pytest
 
 from conformance.jobs.run.comparisons import Judgement
 from conformance.judge.compare import Heading
-from conformance.spec.case import Case
-from conformance.spec.port import Port
+from conformance.spec import Case, Port
 from conformance.workers.backend import BackendSpec
 
 # pytest-xdist sends a test report's extra attributes along with it.

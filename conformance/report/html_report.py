@@ -12,7 +12,6 @@ from conformance.report.findings import FAILING, Finding, find, is_network
 from conformance.report.layer_plot import layer_plots
 from conformance.report.page_data import page_data
 from conformance.report.pages import write_page
-from conformance.report.verdict import notes_of, verdict_of
 
 _NOT_PASSING = (*FAILING, "known")
 
@@ -40,8 +39,6 @@ def write_html(results: Results, tolerances: pd.DataFrame, path: Path) -> None:
         "report.html",
         path,
         results=results,
-        verdict=verdict_of(results),
-        notes=notes_of(results),
         unit="layer" if by_layer else "case",
         cells=cells,
         ops=_failing_first({op for op, _ in cells}, {op for found in failures for op in found.ops}),

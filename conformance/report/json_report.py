@@ -6,16 +6,14 @@ from typing import Any
 
 import msgspec
 
-from conformance.judge.results import COLUMNS, Element, Results
+from conformance.judge.results import COLUMNS, STATUSES, Element, Results
 from conformance.report.spreadsheet import map_text
 from conformance.report.text import printable
-from conformance.report.verdict import notes_of, verdict_of
 
 FORMAT_VERSION = 1
 
 
 def results_json(results: Results) -> str:
-    verdict = verdict_of(results)
     # msgspec writes NaN, a measurement that was not taken, as null. It would do the same to infinity.
     table = map_text(results.table, printable)
     columns = [["inf" if cell == math.inf else cell for cell in table[name].tolist()] for name in COLUMNS]
@@ -33,10 +31,8 @@ def results_json(results: Results) -> str:
             {name: printable(text) for name, text in asdict(claim).items()} for claim in results.claims
         ],
         "opening": [printable(line) for line in results.opening],
-        "cases": verdict.cases,
-        "counts": verdict.counts,
-        "unspecified_elements": verdict.unspecified_elements,
-        "vacuous_elements": verdict.vacuous_elements,
+        **results.totals,
+        "counts": {status: results.counts[status] for status in STATUSES},
         "participants": [
             {
                 "name": printable(port.name),
@@ -46,7 +42,7 @@ def results_json(results: Results) -> str:
             | {"profile": port.profile.name}
             for port in results.participants
         ],
-        "notes": [printable(note) for note in notes_of(results)],
+        "notes": [printable(note) for note in results.all_notes],
         "warnings": [printable(warning) for warning in results.warnings],
         "rows": rows,
     }

@@ -19,7 +19,6 @@ from conformance.report.text import (
     printable,
     shortened,
 )
-from conformance.report.verdict import verdict_of
 from conformance.wording import counted
 
 MAX_FAILURES = 8
@@ -36,12 +35,11 @@ class Line(NamedTuple):
 
 
 def print_summary(results: Results, folder: Path | None = None) -> None:
-    verdict = verdict_of(results)
     lines = list(_body(results))
     console = Console(soft_wrap=True)  # a command broken over two lines could not be copied
     ending = [Line("report:", str(folder / "report.html"), "dim")] if folder else []
     claims = sorted(results.claims, key=lambda claim: list(EXIT_CODES).index(claim.verdict))
-    ending.append(Line(f"{verdict.headline}.", verdict.tally, _STYLES[results.verdict]))
+    ending.append(Line(f"{results.headline}.", _tally(results), _STYLES[results.verdict]))
     for line in [*lines, *ending, *(Line("", claim.sentence) for claim in claims)]:
         text = printable(line.text).encode(console.encoding, "backslashreplace").decode(console.encoding)
         starts_with_word = not line.label and text[:1].isalnum()
@@ -52,8 +50,19 @@ def print_summary(results: Results, folder: Path | None = None) -> None:
         body = "\n".join(f"{line.label} {printable(line.text)}".rstrip() for line in lines).strip()
         body = "\n".join([body, *(f"verdict: {printable(claim.sentence)}" for claim in claims)]).strip()
         with Path(job_page).open("a", encoding="utf-8") as file:
-            file.write(f"### conformance: {verdict.headline}\n\n{verdict.tally}\n\n")
+            file.write(f"### conformance: {results.headline}\n\n{_tally(results)}\n\n")
             file.write(f"```text\n{body}\n```\n\n" if body else "")
+
+
+def _tally(results: Results) -> str:
+    counts, (cases, unspecified, vacuous) = results.counts, results.totals.values()
+    return (
+        f"{counted(cases, 'case')}, {counted(len(results.rows), 'comparison')}: "
+        f"{counts['pass']:,} passed, {counts['fail']:,} failed, {counted(counts['error'], 'error')}, "
+        f"{counts['skip']:,} skipped, {counts['known']:,} known, {counts['unspecified']:,} unspecified."
+    ) + f" Elements: {unspecified:,} unspecified, {vacuous:,} with a vacuous bound." * bool(
+        unspecified or vacuous
+    )
 
 
 def detail_lines(row: Row) -> Iterator[str]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
-from conformance.spec import OPS, Call
+from conformance.spec.call import Call
 from conformance.spec.draw import Draw
+from conformance.spec.registry import OPS
 
 # Settings whose value says enough in an id.
 _SELF_EXPLAINING = {"shape", "values", "dialect", "mode", "padding_mode", "activation", "type", "dtype"}

@@ -12,6 +12,7 @@ from typing import Any
 from conformance.arrays import Array
 from conformance.bounds import FLOAT32, Profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.errors import InputError
 from conformance.spec import OPS, Call
 
 RunNetwork = Callable[[Path, Path, Array, DialectName], Any]  # from a cfg, its weights and an input
@@ -19,6 +20,9 @@ RunNetwork = Callable[[Path, Path, Array, DialectName], Any]  # from a cfg, its 
 
 class Unavailable(Exception):
     """The backend cannot run here; the message says why."""
+
+    def refusal(self, source: str) -> InputError:
+        return InputError(f"cannot load the backend {source}: {self}")
 
 
 class WorkerSpoiled(Exception):

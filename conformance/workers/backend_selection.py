@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from conformance.errors import InputError
-from conformance.spec.port import Port
+from conformance.spec import Port
 from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import probing
-from conformance.workers.pool import WorkerSettings
+from conformance.workers.execution import loading
+from conformance.workers.pool import WorkerSettings, workers
 from conformance.workers.registry import REFERENCE_BACKEND
 
 
@@ -21,12 +22,12 @@ def line_up(
         raise InputError(f"two backends are both called {shared[0]}; rename one of the files")
     backends, notes = [], []
     with ExitStack() as stack:
-        probes = [stack.enter_context(probing(spec, settings)) for spec in specs]
+        probes = [loading(stack.enter_context(workers(replace(settings, jobs=1))), spec) for spec in specs]
         for spec, finish in zip(specs, probes, strict=True):
             try:
                 backends.append(finish())
             except Unavailable as error:
                 if required:
-                    raise InputError(f"cannot load the backend {spec.source}: {error}") from error
+                    raise error.refusal(spec.source) from error
                 notes.append(f"{spec.name} was not run: {error}")
     return backends, notes

@@ -14,8 +14,7 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.graph.layout import misfit
 from conformance.graph.nodes import Graph, Node, as_graph
-from conformance.spec import OPS, Call
-from conformance.spec.port import Outcome, Port
+from conformance.spec import OPS, Call, Outcome, Port
 from conformance.workers.backend import Backend, BackendSpec, Recovered, Unavailable, WorkerSpoiled
 from conformance.workers.give_up import GiveUp
 from conformance.workers.guards import GuardedCall
@@ -35,19 +34,17 @@ _LARGE_OUTPUT = 1 << 18
 _CALLS_AHEAD = 32
 
 
-@contextmanager
-def probing(spec: BackendSpec, settings: WorkerSettings) -> Iterator[Callable[[], Port]]:
-    """Start loading the backend in a process of its own. What this yields waits, or raises `Unavailable`."""
-    with workers(WorkerSettings(jobs=1, show_output=settings.show_output)) as pool:
-        future = pool.submit(describe, spec, timeout=LOAD_TIMEOUT)
+def loading(pool: Workers, spec: BackendSpec) -> Callable[[], Port]:
+    """Start loading the backend. What this returns waits for it, or raises `Unavailable`."""
+    future = pool.submit(describe, spec, timeout=LOAD_TIMEOUT)
 
-        def finish() -> Port:
-            try:
-                return pool.result(future)
-            except WorkerLost as error:
-                raise Unavailable(f"loading it {error}") from error
+    def finish() -> Port:
+        try:
+            return pool.result(future)
+        except WorkerLost as error:
+            raise Unavailable(f"loading it {error}") from error
 
-        yield finish
+    return finish
 
 
 @dataclass(frozen=True)

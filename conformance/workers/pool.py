@@ -17,6 +17,7 @@ import pebble
 from threadpoolctl import threadpool_limits
 
 from conformance.errors import InputError
+from conformance.judge.threads import available_cores
 from conformance.spec.registry import USER_FILES, load_op_files
 from conformance.workers.lifetime import EXITED_WITH_ZERO, tie_to_parent, uninterrupted, worker_context
 
@@ -34,10 +35,6 @@ class WorkerLost(Exception):
 
 class WorkerHung(WorkerLost):
     """The task ran out of time."""
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

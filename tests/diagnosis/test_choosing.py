@@ -23,9 +23,9 @@ def test_the_cause_of_all_outputs_wins_whichever_is_tried_first():
     for place in range(4):
         outputs = [wrong(Fit.CONSISTENT, Fit.REPRODUCED) for _ in range(3)]
         outputs.insert(place, wrong(Fit.REPRODUCED, Fit.CONTRADICTED))
-        assert list(find_causes(outputs, patience=8).values()) == [("true",)] * 4
+        assert list(find_causes(outputs, tries=8).values()) == [("true",)] * 4
 
 
 def test_a_suspect_that_could_always_be_right_is_never_named():
     outputs = [wrong(Fit.CONSISTENT, Fit.REPRODUCED), wrong(Fit.CONSISTENT, Fit.SILENT)]
-    assert find_causes(outputs, patience=8) == {outputs[0]: ("near",)}
+    assert find_causes(outputs, tries=8) == {outputs[0]: ("near",)}

@@ -30,7 +30,7 @@ def tried(monkeypatch):
 
 
 def diagnosis(call, output):
-    answer = Answer(call.name, lambda: call, {"output": output}, ["output"], call.expect())
+    answer = Answer(call.name, lambda: call, {"output": output}, ["output"])
     return diagnose([answer], FLOAT32)[0]["output"]
 
 

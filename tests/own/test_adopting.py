@@ -61,8 +61,8 @@ def test_a_written_baseline_accepts_only_what_failed_and_keeps_what_it_held(gate
     assert not gate(wrong, selection=SELECTION, baselines=[baseline]).conforms
     assert gate(wrong, selection=SELECTION, write_baseline=baseline).conforms
     text = baseline.read_text()
-    assert text.startswith("# mine")
-    assert text.count("upsample/stride:2+scale:0.5/1x2x1x5") == 1
+    assert "\n# mine\n" in text
+    assert text.count("upsample/stride:2+scale:0.5/1x2x1x5") == 2  # its entry, and what was seen
 
 
 def test_the_help_cuts_no_sentence_off(cli):

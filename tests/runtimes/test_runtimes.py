@@ -5,6 +5,7 @@ from conformance.bounds import FLOAT32
 from conformance.bounds.profile import parse_profile
 from conformance.frameworks.darknet import parse_network
 from conformance.frameworks.darknet.weights import weights_bytes
+from conformance.graph.expectations import allowing_slack
 from conformance.jobs.shrink.failure import failures
 from conformance.judge.measure import wrong_elements
 from conformance.spec import Call
@@ -80,7 +81,7 @@ def test_every_field_of_a_decoded_head_is_still_judged():
         "yolo", {"classes": 2, "scale_x_y": 1.2, "shape": (2, 14, 3, 5), "dialect": "alexeyab"}
     ).call()
     outcome = outcome_of("opencv", "cv2", call)
-    expected = outcome.allowed(call.expect())["output"]
+    expected = allowing_slack(call.expect(), outcome)["output"]
     assert not wrong_elements(outcome.outputs["output"], expected).any()
     assert wrong_elements(outcome.outputs["output"] + np.float32(1e-5), expected).all()
 

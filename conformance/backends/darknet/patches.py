@@ -4,14 +4,13 @@ import ctypes
 import ctypes.util
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from conformance.arrays import Array
 
-if TYPE_CHECKING:
-    from conformance.backends.darknet.library import Struct
+Struct = Any  # the library's view of a C struct
 
 # Values of darknet's LAYER_TYPE.
 _DECONVOLUTIONAL, _LOCAL, _CRNN, _BATCHNORM, _ISEG = 1, 12, 18, 19, 24
@@ -31,25 +30,25 @@ def allocate_floats(count: int) -> int:
     return int(calloc(count, ctypes.sizeof(ctypes.c_float)))
 
 
-def _batchnorm(layer: "Struct") -> None:
+def _batchnorm(layer: Struct) -> None:
     for name in ("x", "x_norm"):
         layer[name] = allocate_floats(layer["batch"] * layer["outputs"])
 
 
-def _deconvolutional(layer: "Struct") -> None:
+def _deconvolutional(layer: Struct) -> None:
     layer["groups"] = 1
 
 
-_PATCHES: dict[int, Callable[["Struct"], None]] = {_BATCHNORM: _batchnorm, _DECONVOLUTIONAL: _deconvolutional}
+_PATCHES: dict[int, Callable[[Struct], None]] = {_BATCHNORM: _batchnorm, _DECONVOLUTIONAL: _deconvolutional}
 
 
-def patch_layers(layers: Sequence["Struct"]) -> None:
+def patch_layers(layers: Sequence[Struct]) -> None:
     for layer in layers:
         if patch := _PATCHES.get(layer["type"]):
             patch(layer)
 
 
-def patch_workspace(network: "Struct", layers: Sequence["Struct"]) -> None:
+def patch_workspace(network: Struct, layers: Sequence[Struct]) -> None:
     """[local] states its need in floats where bytes are meant, and [crnn] leaves out its convolutions'."""
     if any(layer["type"] in (_LOCAL, _CRNN) for layer in layers):
         inner = [
@@ -61,7 +60,7 @@ def patch_workspace(network: "Struct", layers: Sequence["Struct"]) -> None:
         network["workspace"] = allocate_floats(max(layer["workspace_size"] for layer in (*layers, *inner)))
 
 
-def stand_in_truth(layers: Sequence["Struct"]) -> Array | None:
+def stand_in_truth(layers: Sequence[Struct]) -> Array | None:
     """[iseg] reads truth even at inference. A negative class ends its list of instances."""
     if not any(layer["type"] == _ISEG for layer in layers):
         return None

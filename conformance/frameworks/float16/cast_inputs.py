@@ -7,8 +7,7 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.frameworks.float16.rounding import Layout, ties, widen
-from conformance.spec.draw import Draw
-from conformance.spec.op import Shape
+from conformance.spec import Draw, Shape
 
 NarrowingSet = Literal[
     "zeros",

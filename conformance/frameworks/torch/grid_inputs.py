@@ -9,8 +9,7 @@ import numpy as np
 from conformance.arrays import Array, Floats
 from conformance.errors import InputError
 from conformance.primitives.grid_sample.coordinates import FARTHEST_PIXEL, Axis, Mode, Padding
-from conformance.spec.draw import Dims, Draw, Pattern, companion
-from conformance.spec.op import Shape
+from conformance.spec import Dims, Draw, Pattern, Shape, companion
 
 Points = Literal[
     "inside",

@@ -20,9 +20,7 @@ from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import load_baselines
 from conformance.judge.results import REFERENCE, Claim, Results
 from conformance.progress import Progress, no_progress
-from conformance.spec import OPS, Call, Op
-from conformance.spec.case import Case
-from conformance.spec.port import Outcome, Port
+from conformance.spec import OPS, Call, Case, Op, Outcome, Port
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
 from conformance.workers.registry import BUILT_IN

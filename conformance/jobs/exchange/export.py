@@ -26,8 +26,7 @@ from conformance.jobs.exchange.manifest import (
     write_manifest,
 )
 from conformance.progress import Progress, no_progress
-from conformance.spec import Call
-from conformance.spec.case import Case
+from conformance.spec import Call, Case
 
 _OUR_NAMES = re.compile(rf"cases/\d{{5,}}/(case\.(cfg|weights)|{re.escape(TREE_FILE)}|skip\.txt|[\w.]+\.bin)")
 

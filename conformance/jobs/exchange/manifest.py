@@ -15,8 +15,8 @@ from conformance.documents import later_format
 from conformance.errors import InputError
 from conformance.files import read_limited, write_atomically
 from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
+from conformance.spec import Count
 from conformance.spec.draw import MAX_ELEMENTS
-from conformance.spec.op import Count
 
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 256 << 20

@@ -13,7 +13,7 @@ from conformance.judge.causes.patterns import descriptions, patterns_of
 from conformance.judge.judge import judge
 from conformance.judge.results import Row
 from conformance.progress import Progress, no_progress
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Outcome, Port
 
 _OVERWRITTEN = Diagnosis(
     "it holds the same values as a layer next to it, as when the later one works in place or the "

@@ -15,10 +15,10 @@ from conformance.frameworks.darknet.run_network import by_layer
 from conformance.frameworks.darknet.weights import read_weights
 from conformance.graph.layout import misfit
 from conformance.jobs.model.dumps import type_misfit
-from conformance.spec.port import Outcome, Port
-from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import as_array, describe, failed, loaded, run_nodes
-from conformance.workers.pool import LOAD_TIMEOUT, WorkerLost, WorkerSettings, workers
+from conformance.spec import Outcome, Port
+from conformance.workers.backend import BackendSpec
+from conformance.workers.execution import as_array, failed, loaded, loading, run_nodes
+from conformance.workers.pool import WorkerLost, WorkerSettings, workers
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,7 @@ def run_backend(
     """Raises `Unavailable` if the backend does not load."""
     folder = _Folder(Path(tempfile.mkdtemp(dir=scratch)))
     with workers(replace(settings, jobs=1)) as pool:
-        try:
-            port = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
-        except WorkerLost as error:
-            raise Unavailable(f"loading it {error}") from error
+        port = loading(pool, spec)()
         port = replace(port, profile=port.profile.without_overflow())
         task = _run_whole if port.loads_files else _run_layers
         try:

@@ -29,11 +29,12 @@ from conformance.jobs.model.saving import check_copies, save_copies
 from conformance.jobs.model.wording import notes_on, opening_lines
 from conformance.judge.judge import judge
 from conformance.judge.results import RERUN_OUT, Results, Row
+from conformance.judge.threads import available_cores
 from conformance.progress import Progress, no_progress
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Outcome, Port
 from conformance.workers.backend import BackendSpec, Unavailable
 from conformance.workers.backend_selection import line_up
-from conformance.workers.pool import WorkerSettings, available_cores
+from conformance.workers.pool import WorkerSettings
 from conformance.workers.registry import BUILT_IN, DEFAULTS, REFERENCE_BACKEND, require_known
 
 Runs = Sequence[tuple[Port, Outcome]]
@@ -125,7 +126,7 @@ def _backends(
             yield run_backend(spec, network, files, scratch, settings)
         except Unavailable as error:
             if plan.backends:
-                raise InputError(f"cannot load the backend {source}: {error}") from error
+                raise error.refusal(source) from error
             notes.append(f"{spec.name} was not run: {error}")
 
 

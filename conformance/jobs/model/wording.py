@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from conformance.graph import Graph
 from conformance.judge.judge import STATISTICAL
 from conformance.judge.results import Row
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Outcome, Port
 from conformance.wording import spans
 
 _MOST_WITH_PLACES = 8

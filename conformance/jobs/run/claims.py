@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from conformance.jobs.run.plan import Plan
 from conformance.judge.results import REFERENCE, Claim, Row
-from conformance.spec import OPS
-from conformance.spec.case import Case
+from conformance.spec import OPS, Case
 from conformance.spec.port import PLACEHOLDER, Port
 from conformance.wording import counted, listed
 from conformance.workers.registry import REFERENCE_BACKEND

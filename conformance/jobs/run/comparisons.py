@@ -12,8 +12,7 @@ from conformance.judge.compare import Heading, agreement, verdict, without
 from conformance.judge.judge import judge
 from conformance.judge.measure import wrong_elements
 from conformance.judge.results import REFERENCE, Row
-from conformance.spec.case import Case
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Case, Outcome, Port
 
 # What each port made of a case. None for the reference backend, whose outputs the judge has anyway.
 Outcomes = Sequence[tuple[Port, Outcome | None]]

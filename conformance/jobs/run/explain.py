@@ -9,8 +9,7 @@ from conformance.judge.baselines import Known, excuse
 from conformance.judge.causes.diagnose import Answer, Diagnosis, diagnose
 from conformance.judge.results import REFERENCE
 from conformance.progress import Progress, no_progress
-from conformance.spec.case import Case
-from conformance.spec.port import Port
+from conformance.spec import Case, Port
 from conformance.workers.pool import WorkerLost, WorkerSettings, workers
 
 Work = Sequence[tuple[Case, Outcomes]]

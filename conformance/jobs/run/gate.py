@@ -16,8 +16,7 @@ from conformance.judge.baselines import Known, apply_baselines, load_baselines
 from conformance.judge.results import REFERENCE, Results, Row
 from conformance.judge.write_baseline import accept_failures
 from conformance.progress import Progress, no_progress
-from conformance.spec.case import Case
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Case, Outcome, Port
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
 from conformance.workers.backend_selection import line_up

@@ -15,8 +15,7 @@ from conformance.judge.compare import compare
 from conformance.judge.judge import judge
 from conformance.judge.measure import deviation, mismatch
 from conformance.judge.results import Row
-from conformance.spec import Call
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Call, Outcome, Port
 
 _CLASSES = ("a number", "an infinity", "NaN")
 

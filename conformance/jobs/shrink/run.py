@@ -13,14 +13,12 @@ from conformance.jobs.shrink.scripts import Script, scripts_for
 from conformance.jobs.shrink.search import BudgetSpent, Search
 from conformance.jobs.shrink.settings import shrink_settings
 from conformance.jobs.shrink.values import flatten_large, shrink_points, shrink_values
-from conformance.spec import OPS, Call
-from conformance.spec.case import Case
-from conformance.spec.port import Outcome
+from conformance.spec import OPS, Call, Case, Outcome
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
 from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import BackendPool, describe
-from conformance.workers.pool import LOAD_TIMEOUT, WorkerLost, WorkerSettings, workers
+from conformance.workers.execution import BackendPool, loading
+from conformance.workers.pool import LOAD_TIMEOUT, WorkerSettings, workers
 
 
 @dataclass(frozen=True)
@@ -49,9 +47,9 @@ def shrink_case(
     """The failure of `output`, or else of the first that fails. None if there is none."""
     with workers(replace(settings, jobs=1)) as pool:
         try:
-            backend = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
-        except (Unavailable, WorkerLost) as error:
-            raise InputError(f"cannot load the backend {spec.name}: {error}") from error
+            backend = loading(pool, spec)()
+        except Unavailable as error:
+            raise error.refusal(spec.name) from error
         if case.op not in backend.ops:
             raise InputError(f"{spec.name} has no {case.op}")
 

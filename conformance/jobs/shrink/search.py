@@ -9,8 +9,7 @@ from conformance.arrays import Array
 from conformance.bounds import Profile
 from conformance.jobs.shrink.failure import Failure, failures
 from conformance.jobs.shrink.order import complexity
-from conformance.spec import Call
-from conformance.spec.port import Outcome
+from conformance.spec import Call, Outcome
 
 
 class BudgetSpent(Exception):

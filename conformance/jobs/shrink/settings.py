@@ -9,8 +9,7 @@ import msgspec
 from conformance.jobs.shrink.order import LARGE, simpler_values
 from conformance.jobs.shrink.search import Search
 from conformance.jobs.shrink.tensors import fitted, with_tensors
-from conformance.spec import OPS, Call
-from conformance.spec.case import Case
+from conformance.spec import OPS, Call, Case
 
 
 def shrink_settings(search: Search, case: Case) -> None:

@@ -11,7 +11,7 @@ from conformance.jobs.strength.alternatives import ALTERNATIVES
 from conformance.jobs.strength.trials import GATE, PROFILES, Trial, try_all, try_the_gate
 from conformance.judge.causes.catalogue import catalogue
 from conformance.progress import Progress, no_progress
-from conformance.spec.case import Case
+from conformance.spec import Case
 from conformance.spec.selection import matching
 from conformance.spec.suite import load_cases, read_suite
 from conformance.workers.pool import WorkerLost, WorkerSettings, workers

@@ -21,9 +21,7 @@ from conformance.judge.causes.catalogue import Misreading, Mistake, catalogue
 from conformance.judge.causes.diagnose import Answer, diagnose
 from conformance.judge.judge import judge
 from conformance.judge.results import Row
-from conformance.spec import Call
-from conformance.spec.case import Case
-from conformance.spec.port import Outcome, Port
+from conformance.spec import Call, Case, Outcome, Port
 from conformance.workers.backend import Backend, BackendSpec, keywords_for
 from conformance.workers.execution import attempt
 

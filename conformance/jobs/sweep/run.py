@@ -10,10 +10,10 @@ from conformance.jobs.sweep.claim import claim_of, is_stub
 from conformance.jobs.sweep.staircase import PATTERNS
 from conformance.judge.results import Verdict
 from conformance.progress import Progress, no_progress
-from conformance.spec.port import Port
+from conformance.spec import Port
 from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import describe
-from conformance.workers.pool import LOAD_TIMEOUT, WorkerLost, Workers, WorkerSettings, workers
+from conformance.workers.execution import loading
+from conformance.workers.pool import WorkerLost, Workers, WorkerSettings, workers
 
 EVERYTHING = range(PATTERNS)
 
@@ -71,9 +71,9 @@ def run_sweep(
 
 def _converter(pool: Workers, spec: BackendSpec) -> Port:
     try:
-        backend = pool.result(pool.submit(describe, spec, timeout=LOAD_TIMEOUT))
-    except (Unavailable, WorkerLost) as error:
-        raise InputError(f"cannot load the backend {spec.source}: {error}") from error
+        backend = loading(pool, spec)()
+    except Unavailable as error:
+        raise error.refusal(spec.source) from error
     if "to_float16" not in backend.ops:
         raise InputError(f"{spec.name} has no to_float16")
     return backend

@@ -16,8 +16,7 @@ from conformance.judge.causes.profiles import fitting_profile
 from conformance.judge.causes.search import Cause, find_causes
 from conformance.judge.measure import mismatch
 from conformance.judge.results import Row
-from conformance.spec import OPS, Call
-from conformance.spec.port import Outcome
+from conformance.spec import OPS, Call, Outcome
 
 _TRIES = 8
 _TRIES_IN_MODELS = 2  # their layers are large, and alike

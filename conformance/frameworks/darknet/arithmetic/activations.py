@@ -6,9 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from conformance.bounds import Bounded, OneOf
+from conformance.bounds import Bounded, OneOf, exp
 from conformance.bounds.blocks import by_channel_blocks
-from conformance.bounds.functions import exp
 from conformance.bounds.pieces import difference, jump, kink, largest, where
 from conformance.errors import InputError
 from conformance.primitives.sigmoids import gelu, mish, sigmoid, swish, tanh

@@ -6,11 +6,10 @@ from typing import Literal
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.bounds.functions import power, sqrt
+from conformance.bounds import Bounded, power, sqrt
 from conformance.dialects import DialectName
 from conformance.frameworks.darknet.dialects import DIALECTS
-from conformance.spec.draw import Draw
+from conformance.spec import Draw
 
 # `small` variances tell one epsilon from another; `zero` tells where it is added.
 Variances = Literal["ordinary", "small", "zero"]

@@ -20,7 +20,7 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     normalize_backward,
     per_channel,
 )
-from conformance.spec.draw import Dims, Draw, Pattern, companion
+from conformance.spec import Dims, Draw, Pattern, companion
 
 
 def draw_weighted(draw: Draw, values: Pattern, x: Dims, weights: Dims, biases: Dims) -> dict[str, Array]:

@@ -6,8 +6,7 @@ from typing import Any
 
 from conformance.bounds import Bounded
 from conformance.errors import InputError
-from conformance.spec.call import Call
-from conformance.spec.draw import Draw, Pattern, companion
+from conformance.spec import Call, Draw, Pattern, companion
 from conformance.spec.registry import REGISTERED
 
 

@@ -15,7 +15,7 @@ from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish
 from conformance.frameworks.darknet.dialects import DIALECTS
-from conformance.spec.draw import Dims, Draw, Pattern, companion
+from conformance.spec import Dims, Draw, Pattern, companion
 from conformance.spec.op import Reference
 
 MAX_STEPS = 1 << 12

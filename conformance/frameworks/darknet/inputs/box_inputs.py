@@ -8,8 +8,7 @@ from msgspec import Meta
 from conformance.arrays import Array
 from conformance.errors import InputError
 from conformance.frameworks.darknet.ops import heads
-from conformance.spec.draw import Draw
-from conformance.spec.op import Count, Size
+from conformance.spec import Count, Draw, Size
 
 Anchors = tuple[float, ...]  # widths and heights in turn
 Choice = tuple[Count, ...]

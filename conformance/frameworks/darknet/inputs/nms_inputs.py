@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from conformance.arrays import Array, Floats
-from conformance.spec.draw import Draw
+from conformance.spec import Draw
 
 Crowd = Literal["clusters", "pixels", "scattered", "chain", "borderline", "exact", "degenerate"]
 # The reference holds every pair of rows, for every class.

@@ -6,7 +6,7 @@ from conformance.frameworks.darknet import Network, parse_network, resize_networ
 from conformance.frameworks.darknet.cfg.forks import FORKS
 from conformance.frameworks.darknet.inputs.random_sections import PROPOSALS, Dice
 from conformance.frameworks.darknet.staging.stage import section_text
-from conformance.spec.draw import Draw
+from conformance.spec import Draw
 
 _DEPTHS = range(3, 9)
 _MAX_OUTPUTS = 400

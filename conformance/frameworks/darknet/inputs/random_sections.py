@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from conformance.frameworks.darknet import Network
 from conformance.frameworks.darknet.cfg.forks import Fork
-from conformance.spec.draw import Draw
+from conformance.spec import Draw
 
 Choice = TypeVar("Choice")
 Options = dict[str, Any]

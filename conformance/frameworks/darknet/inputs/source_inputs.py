@@ -1,12 +1,11 @@
-"""Test data for the layers that read several others."""
+"""Test data for the layers without weights."""
 
 from typing import Annotated
 
 from msgspec import Meta
 
 from conformance.arrays import Array
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw, Size
+from conformance.spec import Draw, Nchw, Pattern, Size
 
 Depths = Annotated[tuple[Size, ...], Meta(max_length=32)]
 Plane = tuple[Size, Size]
@@ -18,3 +17,7 @@ def draw_sources(
     """One tensor of `shape`, then one for each of `depths` channels, on `plane` if that is given."""
     others = [(shape[0], depth, *(plane or shape[2:])) for depth in depths]
     return [draw.values(values, one) for one in (shape, *others)]
+
+
+def draw_image(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:
+    return {"x": draw.values(values, shape)}

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conformance.bounds import Bounded
-from conformance.bounds.functions import exp
+from conformance.bounds import Bounded, exp
 from conformance.bounds.pieces import jump, kink, where
 from conformance.bounds.profile import SINGLE
 from conformance.frameworks.darknet.arithmetic.activations import ACTIVATIONS, Activation

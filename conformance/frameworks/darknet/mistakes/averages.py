@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from conformance.bounds import Bounded
-from conformance.bounds.functions import power, sqrt
+from conformance.bounds import Bounded, power, sqrt
 from conformance.bounds.pieces import kink, where
 from conformance.frameworks.darknet.arithmetic.windows import square_windows
 from conformance.judge.causes.catalogue import Result, Right, mistake

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.bounds import Bounded, OneOf, Profile
-from conformance.bounds.functions import sqrt
-from conformance.bounds.pieces import where
+from conformance.bounds import Bounded, OneOf, Profile, sqrt, where
 from conformance.dialects import DialectName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import batch_statistics
 from conformance.frameworks.darknet.dialects import DIALECTS

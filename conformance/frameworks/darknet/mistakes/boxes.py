@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conformance.arrays import Floats
-from conformance.bounds import Bounded, OneOf
+from conformance.bounds import Bounded, OneOf, concatenate, where
 from conformance.bounds.decisions import exceeds
-from conformance.bounds.pieces import concatenate, where
 from conformance.frameworks.darknet.inputs.box_inputs import Anchors, Choice
 from conformance.frameworks.darknet.ops.heads import GAUSSIAN_FIELDS, YOLO_FIELDS, yolo
 from conformance.frameworks.darknet.ops.images import Letterbox

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import where
+from conformance.bounds import Bounded, where
 from conformance.frameworks.darknet.mistakes.planes import padded, same_margins
 from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.spec import Call

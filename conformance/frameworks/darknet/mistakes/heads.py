@@ -3,8 +3,7 @@
 import numpy as np
 
 from conformance.arrays import Mask
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import concatenate, where
+from conformance.bounds import Bounded, concatenate, where
 from conformance.frameworks.darknet.ops.heads import GAUSSIAN_FIELDS, YOLO_FIELDS
 from conformance.frameworks.darknet.ops.softmax import probabilities
 from conformance.judge.causes.catalogue import Result, Right, mistake

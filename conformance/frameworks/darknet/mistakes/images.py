@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.bounds import Bounded, Expected, OneOf
-from conformance.bounds.pieces import where
+from conformance.bounds import Bounded, Expected, OneOf, where
 from conformance.frameworks.darknet.mistakes.planes import bilinear, pixel_centres
 from conformance.frameworks.darknet.ops.images import LETTERBOX_GREY, Letterbox, resize_image
 from conformance.judge.causes.catalogue import Result, Right, mistake

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance.arrays import Array, Mask
-from conformance.bounds import Bounded, OneOf
-from conformance.bounds.pieces import concatenate, where
+from conformance.bounds import Bounded, OneOf, concatenate, where
 from conformance.frameworks.darknet.mistakes.planes import each, padded
 from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.spec import Call

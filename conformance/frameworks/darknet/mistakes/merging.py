@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import concatenate, where
+from conformance.bounds import Bounded, concatenate, where
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate
 from conformance.judge.causes.catalogue import Result, Right, mistake
 

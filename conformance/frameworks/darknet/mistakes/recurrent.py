@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.bounds import Bounded, Profile
-from conformance.bounds.pieces import concatenate
+from conformance.bounds import Bounded, Profile, concatenate
 from conformance.dialects import DialectName
 from conformance.frameworks.darknet.arithmetic.activations import activate
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import summand

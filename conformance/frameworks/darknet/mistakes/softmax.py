@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import where
+from conformance.bounds import Bounded, where
 from conformance.bounds.profile import SINGLE
 from conformance.frameworks.darknet.ops.softmax import Tree, probabilities
 from conformance.judge.causes.catalogue import Result, Right, mistake

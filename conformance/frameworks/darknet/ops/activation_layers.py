@@ -6,9 +6,8 @@ from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.gradients import with_delta
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.primitives.sigmoids import sigmoid
-from conformance.spec.draw import Draw
+from conformance.spec import Draw, Nchw
 from conformance.spec.logits import Logits, draw_logits
-from conformance.spec.op import Nchw
 
 
 def _draw(draw: Draw, *, shape: Nchw, values: Logits = "normal") -> dict[str, Array]:

@@ -4,8 +4,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern, companion
-from conformance.spec.op import Nchw
+from conformance.spec import Draw, Nchw, Pattern, companion
 
 
 def _draw_sam(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:

@@ -9,14 +9,10 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, mean
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.maxpool import SIZE_LESS_ONE, STRIDE
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Count, Nchw, Size
-
-
-def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:
-    return {"x": draw.values(values, shape)}
+from conformance.spec import Count, Draw, Nchw, Pattern, Size
 
 
 def _draw_local(
@@ -33,7 +29,7 @@ def _draw_local(
     return {"x": draw.values(values, shape)}
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=draw_image)
 def avgpool(x: Bounded) -> Bounded:
     return mean(x, (2, 3))
 

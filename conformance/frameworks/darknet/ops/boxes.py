@@ -10,10 +10,8 @@ from typing import Literal
 import numpy as np
 
 from conformance.arrays import Array, Mask
-from conformance.bounds import Bounded, OneOf
+from conformance.bounds import Bounded, OneOf, concatenate, exp
 from conformance.bounds.decisions import exceeds, is_zero, product
-from conformance.bounds.functions import exp
-from conformance.bounds.pieces import concatenate
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.inputs.box_inputs import (
@@ -28,7 +26,7 @@ from conformance.frameworks.darknet.ops import darknet_op, heads
 from conformance.frameworks.darknet.ops.images import Letterbox
 from conformance.frameworks.darknet.ops.softmax import probabilities
 from conformance.primitives.sigmoids import sigmoid
-from conformance.spec.op import Size, derived
+from conformance.spec import Size, derived
 
 Detections = tuple[Bounded, Bounded | OneOf, OneOf]
 YoloPoint = Literal["center", "left_top", "right_bottom"]

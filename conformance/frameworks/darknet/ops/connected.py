@@ -6,8 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded, OneOf
-from conformance.bounds.products import matmul
+from conformance.bounds import Bounded, OneOf, matmul
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
@@ -15,8 +14,8 @@ from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finis
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
+from conformance.spec import Size
 from conformance.spec.draw import Draw, Pattern, check_size
-from conformance.spec.op import Size
 
 Samples = Annotated[tuple[Size, ...], Meta(min_length=2, max_length=4)]  # the batch first
 

@@ -17,8 +17,7 @@ from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.arithmetic.windows import Patches, square_windows
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Count, Nchw, Size, derived
+from conformance.spec import Count, Draw, Nchw, Pattern, Size, derived
 
 GRADIENTS = ("x_delta", "weight_updates", "bias_updates", "scale_updates")
 

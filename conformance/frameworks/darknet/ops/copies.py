@@ -5,13 +5,9 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.errors import InputError
+from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw, Size
-
-
-def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:
-    return {"x": draw.values(values, shape)}
+from conformance.spec import Draw, Nchw, Pattern, Size
 
 
 def _draw_crop(
@@ -28,13 +24,13 @@ def _draw_implicit(
     return {"x": draw.values("normal", shape), "weights": draw.values(values, [filters, atoms, 1])}
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=draw_image)
 def dropout(x: Bounded, *, probability: float = 0.5) -> Bounded:
     """darknet rescales in training, so at inference `probability` changes nothing."""
     return x
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=draw_image)
 def empty(x: Bounded) -> Bounded:
     return x
 

@@ -13,8 +13,7 @@ from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw
+from conformance.spec import Draw, Nchw, Pattern
 
 MASK = -1234.0
 TypeName = Annotated[str, Meta(pattern=r"^\w{1,32}$")]  # an unknown name means sse

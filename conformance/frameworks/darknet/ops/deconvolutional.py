@@ -12,8 +12,7 @@ from conformance.frameworks.darknet.arithmetic.windows import square_windows
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
 from conformance.primitives.convolution import Convolution
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Count, Nchw, Size
+from conformance.spec import Count, Draw, Nchw, Pattern, Size
 
 
 def _adjoint(shape: tuple[int, ...], size: int, stride: int, padding: int) -> Convolution:

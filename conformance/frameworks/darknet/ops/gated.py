@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Array, Outputs
-from conformance.bounds import Bounded, Expected, Profile
-from conformance.bounds.pieces import concatenate
+from conformance.bounds import Bounded, Expected, Profile, concatenate
 from conformance.bounds.profile import HALF
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate
@@ -29,9 +28,7 @@ from conformance.frameworks.darknet.arithmetic.sublayers import (
 )
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
-from conformance.spec.call import Call
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Size
+from conformance.spec import Call, Draw, Pattern, Size
 
 _GRU = ("wz", "wr", "wh", "uz", "ur", "uh")
 _LSTM = ("wi", "wf", "wo", "wg", "ui", "uf", "uo", "ug")

@@ -6,17 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import concatenate, where
+from conformance.bounds import Bounded, concatenate, where
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.softmax import Tree, check_tree, probabilities, tree_probabilities
 from conformance.primitives.sigmoids import sigmoid
-from conformance.spec.draw import Draw
+from conformance.spec import Count, Draw, Nchw, Size
 from conformance.spec.logits import Logits, draw_logits
-from conformance.spec.op import Count, Nchw, Size
 
 YOLO_FIELDS = 5  # x, y, w, h, objectness; the classes follow
 GAUSSIAN_FIELDS = 9  # each of x, y, w and h is followed by its uncertainty

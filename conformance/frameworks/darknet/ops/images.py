@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.arrays import Array, Floats
-from conformance.bounds import Bounded, Expected, OneOf
-from conformance.bounds.pieces import where
+from conformance.bounds import Bounded, Expected, OneOf, where
 from conformance.bounds.profile import SINGLE
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw, Size
+from conformance.spec import Draw, Nchw, Pattern, Size
 
 LETTERBOX_GREY = 0.5
 # A position's error, in roundings of the axis's length: a quotient by approximate reciprocal (6), the

@@ -17,8 +17,7 @@ from conformance.frameworks.darknet.arithmetic.windows import counts, square_win
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
 from conformance.primitives.windows import Windows
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Count, Nchw, Size
+from conformance.spec import Count, Draw, Nchw, Pattern, Size
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import largest, where
+from conformance.bounds import Bounded, largest, where
 from conformance.bounds.profile import SINGLE
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur, blur_windows
@@ -14,8 +13,7 @@ from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.arithmetic.windows import square_windows
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.primitives.windows import Windows
-from conformance.spec.draw import Draw, Pattern, companion
-from conformance.spec.op import Count, Nchw, Size, derived
+from conformance.spec import Count, Draw, Nchw, Pattern, Size, companion, derived
 
 STRIDE = derived("stride", lambda stride: stride)
 SIZE_LESS_ONE = derived("size - 1", lambda size: size - 1)

@@ -23,9 +23,8 @@ from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.weights import Header, read_weights, weights_bytes
 from conformance.graph import Node
 from conformance.graph.expectations import carried
-from conformance.spec import Call
+from conformance.spec import Call, Count
 from conformance.spec.draw import MAX_ELEMENTS, Draw
-from conformance.spec.op import Count
 
 NETWORK = "network"
 _MAX_SNIPPET_BATCH = 4

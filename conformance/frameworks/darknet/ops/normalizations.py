@@ -3,9 +3,7 @@
 import numpy as np
 
 from conformance.arrays import Array, Floats
-from conformance.bounds import Bounded
-from conformance.bounds.functions import power, sqrt
-from conformance.bounds.pieces import where
+from conformance.bounds import Bounded, power, sqrt, where
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     Variances,
@@ -14,9 +12,9 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     normalize,
     per_channel,
 )
+from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Nchw, Size
+from conformance.spec import Draw, Nchw, Pattern, Size
 
 # Of a term of the running sum: alpha's own, the product's, and the square's as it enters and leaves.
 _TERM_ROUNDINGS = 6
@@ -51,11 +49,7 @@ def batchnorm(
     return y if biases is None else y + per_channel(biases, y)
 
 
-def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal") -> dict[str, Array]:
-    return {"x": draw.values(values, shape)}
-
-
-@darknet_op(draw=_draw)
+@darknet_op(draw=draw_image)
 def normalization(
     x: Bounded, *, size: Size = 5, alpha: float = 1e-4, beta: float = 0.75, kappa: float = 1.0
 ) -> Bounded:

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import concatenate
+from conformance.bounds import Bounded, concatenate
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
@@ -29,8 +28,7 @@ from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
 from conformance.frameworks.darknet.ops.convolutional import binary_sums, takes_signs
-from conformance.spec.draw import Draw, Pattern
-from conformance.spec.op import Count, Nchw, Size, derived
+from conformance.spec import Count, Draw, Nchw, Pattern, Size, derived
 
 # The fork's `logistic` key picks another activation for the `self` sublayer.
 _SELF_ACTIVATIONS: dict[int, ActivationName] = {1: "logistic", 2: "loggy"}

@@ -12,8 +12,8 @@ from conformance.bounds import Bounded
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.gradients import with_delta
 from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec import Count, Nchw, Size
 from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
-from conformance.spec.op import Count, Nchw, Size
 
 Dims = tuple[int, ...]
 

@@ -3,14 +3,12 @@
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import concatenate
+from conformance.bounds import Bounded, concatenate
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.inputs.source_inputs import Depths, Plane, draw_sources
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern, companion
-from conformance.spec.op import Count, Nchw, Size
+from conformance.spec import Count, Draw, Nchw, Pattern, Size, companion
 
 
 def _draw(

@@ -5,8 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from conformance.arrays import Array, Floats
-from conformance.bounds import Bounded
-from conformance.bounds.functions import exp
+from conformance.bounds import Bounded, exp
 from conformance.bounds.pieces import kink, largest, where
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.activations import (
@@ -18,8 +17,7 @@ from conformance.frameworks.darknet.arithmetic.activations import (
 from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.inputs.source_inputs import Depths, Plane, draw_sources
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw, Pattern, companion
-from conformance.spec.op import Nchw, Size
+from conformance.spec import Draw, Nchw, Pattern, Size, companion
 
 Normalization = Literal["none", "relu", "softmax"]
 WeightsType = Literal["none", "per_feature", "per_channel"]

@@ -7,14 +7,11 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.bounds.functions import exp
-from conformance.bounds.pieces import concatenate
+from conformance.bounds import Bounded, concatenate, exp
 from conformance.errors import InputError
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.draw import Draw
+from conformance.spec import Draw, Nchw, Size
 from conformance.spec.logits import Logits, draw_logits
-from conformance.spec.op import Nchw, Size
 
 Tree = tuple[Size, ...]  # the lengths of the runs of classes that have one parent
 

@@ -18,7 +18,7 @@ from conformance.frameworks.darknet.arithmetic.overlaps import GREEDY_BETA, NmsK
 from conformance.frameworks.darknet.inputs.box_inputs import Threshold
 from conformance.frameworks.darknet.inputs.nms_inputs import draw_obj, draw_sort
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.spec.call import Call
+from conformance.spec import Call
 
 _DETECTOR_THRESH = 0.45
 

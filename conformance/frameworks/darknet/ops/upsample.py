@@ -7,13 +7,12 @@ import numpy as np
 from msgspec import Meta
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded
-from conformance.bounds.pieces import concatenate
+from conformance.bounds import Bounded, concatenate
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.ops import darknet_op
+from conformance.spec import Nchw
 from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
-from conformance.spec.op import Nchw
 
 Stride = Annotated[int, Meta(ge=-4096, le=4096)]
 

@@ -24,8 +24,7 @@ from conformance.frameworks.float16.rounding import (
     widen,
 )
 from conformance.frameworks.float16.tensorrt_vectors import read_vectors
-from conformance.spec.draw import Draw
-from conformance.spec.op import Shape
+from conformance.spec import Draw, Shape
 from conformance.spec.registry import op
 
 # The inputs on which TensorRT was measured: those with a finite result, and the others.

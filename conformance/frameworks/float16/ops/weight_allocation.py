@@ -13,9 +13,7 @@ from conformance.bounds.profile import HALF, SINGLE
 from conformance.errors import InputError
 from conformance.frameworks.float16.order_statistics import Quantiles, bands
 from conformance.frameworks.float16.rounding import FLOAT16, Rounding, WeightType, narrow
-from conformance.spec.call import Call
-from conformance.spec.draw import Draw
-from conformance.spec.op import Count
+from conformance.spec import Call, Count, Draw
 from conformance.spec.registry import op
 
 Draws = Annotated[int, Meta(ge=0, le=1 << 20)]

@@ -10,8 +10,7 @@ from conformance.bounds import Expected
 from conformance.errors import InputError
 from conformance.frameworks.float16.cast_inputs import NarrowingSet, narrowing_inputs
 from conformance.frameworks.float16.rounding import FLOAT16, FLOAT32, Rounding, WeightType, narrow, widen
-from conformance.spec.draw import Draw
-from conformance.spec.op import Count
+from conformance.spec import Count, Draw
 from conformance.spec.registry import op
 
 NO_FAILURE = -1

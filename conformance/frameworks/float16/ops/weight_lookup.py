@@ -9,8 +9,7 @@ from conformance.arrays import Array
 from conformance.bounds import Expected
 from conformance.frameworks.float16.caffe_messages import RAW_TYPES, message, stored_values
 from conformance.frameworks.float16.rounding import FLOAT32, WeightType, narrow, widen
-from conformance.spec.draw import Draw
-from conformance.spec.op import Count
+from conformance.spec import Count, Draw
 from conformance.spec.registry import op
 
 Fields = Literal["layer", "layers", "both"]

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.arrays import Floats
-from conformance.bounds import Bounded, Expected, Profile
-from conformance.bounds.pieces import where
+from conformance.bounds import Bounded, Expected, Profile, where
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler, possible_pixels
 from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.grid_sample.coordinates import Axis, Coordinate, Mode, Padding
