@@ -61,15 +61,8 @@ class Expected:
             return result
         first, *others = result.options if isinstance(result, OneOf) else (result,)
         alternatives = tuple((other.value, other.radius) for other in others)
-        return cls(
-            first.value,
-            first.radius,
-            dtype,
-            alternatives,
-            first.magnitude,
-            first.terms,
-            profile=first.profile,
-        )
+        scale = first.magnitude, first.terms
+        return cls(first.value, first.radius, dtype, alternatives, *scale, profile=first.profile)
 
     @classmethod
     def unspecified(cls, shape: tuple[int, ...]) -> "Expected":
@@ -86,18 +79,15 @@ class Expected:
     def moved(self, move: Callable[[Array], Array]) -> "Expected":
         """Reshape or slice all that is kept per element, but for the locations."""
         typical = self.typical
-        return Expected(
-            move(self.value),
-            move(self.bound),
-            self.dtype,
-            tuple((move(value), move(bound)) for value, bound in self.alternatives),
-            None if self.magnitude is None else move(self.magnitude),
-            self.terms,
-            self.signed_zero,
-            None if self.disputed is None else move(self.disputed),
-            profile=self.profile,
+        return replace(
+            self,
+            value=move(self.value),
+            bound=move(self.bound),
+            alternatives=tuple((move(value), move(bound)) for value, bound in self.alternatives),
+            magnitude=None if self.magnitude is None else move(self.magnitude),
+            disputed=None if self.disputed is None else move(self.disputed),
+            locations=None,
             typical=typical and (lambda: move(np.broadcast_to(typical(), self.value.shape))),
-            slack=self.slack,
         )
 
     def widened(self, extra: Callable[[Floats], Floats]) -> "Expected":

@@ -64,7 +64,10 @@ def _carry(form: Callable[[Floats, Floats], Floats], radius: Floats, size: Float
     unspecified = np.isinf(radius)
     carried = form(np.where(unspecified, 0.0, radius), np.where(np.isinf(size), 0.0, size))
     if unspecified.any():
-        carried = np.where(form(unspecified.astype(np.float64), np.ones_like(size)) > 0, np.inf, carried)
+        # It may be infinite, which gives NaN even against padding.
+        carried = np.where(
+            np.isnan(form(np.where(unspecified, np.nan, 0.0), np.ones_like(size))), np.inf, carried
+        )
     return carried
 
 

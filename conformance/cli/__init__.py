@@ -23,20 +23,7 @@ from conformance.cli.weights import weights
 from conformance.errors import InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (
-    run,
-    cfg,
-    model,
-    weights,
-    sweep,
-    shrink,
-    export,
-    check,
-    init,
-    list_,
-    record,
-    strength,
-):
+for _command in (run, cfg, model, weights, sweep, shrink, export, check, init, list_, record, strength):
     # Without `short_help`, the list of commands would cut each sentence off.
     app.command(_command.__name__.rstrip("_"), short_help=_command.__doc__)(_command)
 

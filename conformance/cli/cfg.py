@@ -5,14 +5,13 @@ from typing import Annotated
 
 import typer
 
+from conformance.cli import options
+
 
 def cfg(
     path: Annotated[Path, typer.Argument(metavar="CFG", help="A darknet .cfg file.")],
-    dialect: Annotated[
-        str | None,
-        typer.Option(metavar="D", help="pjreddie, pjreddie-gpu or alexeyab. By default the cfg decides."),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    dialect: options.Dialect = None,
+    as_json: options.Json = False,
 ) -> None:
     """Show a darknet cfg's layers and shapes, and warn where darknet would misread it or crash."""
     from conformance.frameworks.darknet import read_network

@@ -7,7 +7,7 @@ from typer import Option
 
 from conformance.dialects import DialectName
 
-Dialect = Annotated[DialectName | None, Option(help="Which darknet the implementation follows.")]
+Dialect = Annotated[DialectName | None, Option(help="Which darknet to follow. By default a cfg decides.")]
 Library = Annotated[
     Path | None,
     Option(help="The shared library for the `darknet` backend, in place of Debian's.", exists=True),

@@ -18,11 +18,8 @@ def weights(
     cfg: Annotated[
         Path | None, typer.Option("--cfg", metavar="CFG", help="The cfg of darknet weights.")
     ] = None,
-    dialect: Annotated[
-        str | None,
-        typer.Option(metavar="D", help="Whose file layout and epsilon. By default the cfg decides."),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    dialect: options.Dialect = None,
+    as_json: options.Json = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write weights.csv and weights.html.")
     ] = None,

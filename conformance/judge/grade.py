@@ -131,10 +131,12 @@ def _narrower_format(sample: _Sample, profile: Profile) -> str:
     for name, likeness, bits in suspects:
         is_near = any(abs(estimate - bits) <= _BITS_AROUND_FORMAT for estimate in estimates)
         if is_near and bits < profile.multiplicand.bits:
-            return f"{_about(bits)}, as in {likeness}; {_advice(name)}"
+            return f"{_about(bits)}, as in {likeness}; {advice_for(name)}"
     fits_running_sums = HALF.bits - averaging - _BITS_AROUND_FORMAT <= sample.bits <= HALF.bits
     if suspects[0][0] == "float16" and fits_running_sums and profile.accumulator.bits > HALF.bits:
-        return f"precision of under {HALF.bits} bits, as in sums kept in float16; {_advice('float16-sums')}"
+        return (
+            f"precision of under {HALF.bits} bits, as in sums kept in float16; {advice_for('float16-sums')}"
+        )
     return ""
 
 
@@ -142,5 +144,5 @@ def _about(bits: float) -> str:
     return f"precision of about {bits:.0f} bits"
 
 
-def _advice(name: str) -> str:
+def advice_for(name: str) -> str:
     return f'if that is meant, declare PROFILE = "{name}" or give --profile {name}'

@@ -69,7 +69,14 @@ def tightened(expected: Expected, radius: Floats, times: float = PEAK) -> Expect
     """With no element allowed more than that many typical radii. Across a jump the bound stays."""
     with np.errstate(all="ignore"):
         others = tuple(
-            (value, np.where(value == expected.value, np.minimum(bound, times * radius), bound))
+            (
+                value,
+                np.where(
+                    (value == expected.value) & (bound == expected.bound),
+                    np.minimum(bound, times * radius),
+                    bound,
+                ),
+            )
             for value, bound in expected.alternatives
         )
         bound = np.minimum(expected.bound, np.where(np.isfinite(expected.value), times * radius, np.inf))
@@ -90,8 +97,8 @@ def failing_part(actual: Array, expected: Expected, found: Measurement) -> tuple
 def excess(actual: Array, expected: Expected, radius: Floats) -> Excess:
     with np.errstate(all="ignore"):
         kept = (radius > 0) & np.isfinite(radius) & np.isfinite(expected.value)
-        if expected.alternatives:
-            kept &= deviation(actual, expected).value == expected.value
+        for other, bound in expected.alternatives:
+            kept &= (other == expected.value) & (bound == expected.bound)  # no jump is in reach
         if not kept.any():
             return Excess(0, 0, 0, 1)
         value = expected.value[kept]

@@ -34,7 +34,7 @@ class Symptom:
     def change_from(self, seen: "Symptom") -> str:
         """How this is worse than what was seen, or another failure; else nothing."""
         if self.kind != seen.kind:
-            return f"fails in another way than recorded: {self.kind}, and was {seen.kind}"
+            return f"worse than recorded, as it fails in another way: {self.kind}, and was {seen.kind}"
         if self.error > _LEEWAY * seen.error:
             return f"worse than recorded: the error is {self.error:.3g}, and was {seen.error:.3g}"
         if self.wrong > _LEEWAY * seen.wrong + 2:

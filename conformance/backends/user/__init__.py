@@ -73,17 +73,8 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     ops = frozenset(functions) | (stageable_ops() if run_network else frozenset())
     profile = parse_profile(declared.profile)
     remarks = {name: PLACEHOLDER for name in ops if _asks_the_reference(functions.get(name, whole))}
-    return Backend(
-        run,
-        ops,
-        declared.version,
-        declared.device,
-        profile,
-        remarks,
-        run_network,
-        frozenset(functions),
-        declared.dialect,
-    )
+    described = declared.version, declared.device, profile, remarks
+    return Backend(run, ops, *described, run_network, frozenset(functions), declared.dialect)
 
 
 def _asks_the_reference(function: object) -> bool:

@@ -23,19 +23,8 @@ MAX_MANIFEST_BYTES = 256 << 20
 
 # Relative and downward only, so that a manifest cannot name a file outside its folder.
 File = Annotated[str, msgspec.Meta(pattern=r"^cases/\d{1,9}/\w[\w.]{0,99}$")]
-TypeName = Literal[
-    "float64",
-    "float32",
-    "float16",
-    "bfloat16",
-    "int64",
-    "int32",
-    "uint64",
-    "uint32",
-    "uint16",
-    "uint8",
-    "bool",
-]
+_Integers = Literal["int64", "int32", "uint64", "uint32", "uint16", "uint8", "bool"]
+TypeName = Literal["float64", "float32", "float16", "bfloat16", _Integers]
 
 
 class Tensor(msgspec.Struct, frozen=True):

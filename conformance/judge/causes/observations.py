@@ -1,6 +1,7 @@
 """What a port returned for one call, and how a suspected mistake fares against it."""
 
 import enum
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -29,34 +30,34 @@ class Fit(enum.Enum):
 
 
 @dataclass(eq=False, kw_only=True)
-class Observation:
+class Observation(ABC):
     op: str
     is_wrong: bool
     profile: Profile
     _fits: dict[str, Fit] = field(default_factory=dict)
 
     @property
-    def suspects(self) -> Sequence[Suspect]:
-        raise NotImplementedError
+    @abstractmethod
+    def suspects(self) -> Sequence[Suspect]: ...
 
     @property
+    @abstractmethod
     def code_path(self) -> tuple[Any, ...]:
         """Ports branch on such options as the mode, so a mistake may be on one path only."""
-        raise NotImplementedError
 
-    def outputs(self) -> Outputs:
-        raise NotImplementedError
+    @abstractmethod
+    def outputs(self) -> Outputs: ...
 
-    def expected(self) -> Prediction:
-        raise NotImplementedError
+    @abstractmethod
+    def expected(self) -> Prediction: ...
 
-    def predicted(self, suspect: Suspect) -> Prediction | None:
-        raise NotImplementedError
+    @abstractmethod
+    def predicted(self, suspect: Suspect) -> Prediction | None: ...
 
     def fit(self, suspect: Suspect) -> Fit:
         if suspect.name not in self._fits:
             try:
-                predicted = self.predicted(suspect) if suspect in self.suspects else None
+                predicted = self.predicted(suspect)
             except Exception:  # a user's shapes may be such that the mistaken code cannot run
                 predicted = None
             self._fits[suspect.name] = self._fit(predicted) if predicted else Fit.SILENT
@@ -69,7 +70,7 @@ class Observation:
             return Fit.SILENT if is_reproduced else Fit.CONTRADICTED
         expected = self.expected()
         is_hidden = conforms({name: one.rounded() for name, one in expected.items()}, predicted)
-        if is_reproduced and _speaks_of_the_errors(outputs, expected, predicted):
+        if is_reproduced and speaks_of_the_errors(outputs, expected, predicted):
             return Fit.CONSISTENT if is_hidden else Fit.REPRODUCED
         return Fit.SILENT if is_hidden or is_reproduced else Fit.CONTRADICTED
 
@@ -100,7 +101,7 @@ class CallObservation(Observation):
 
     @property
     def suspects(self) -> Sequence[Suspect]:
-        return suspects_for(self.op) if self.is_searched else ()
+        return suspects_for(self.op)
 
     @property
     def code_path(self) -> tuple[Any, ...]:
@@ -127,7 +128,7 @@ class CallObservation(Observation):
         return self.call.expect(profile, self.returned)
 
     def predicted(self, suspect: Suspect) -> Prediction | None:
-        if isinstance(suspect, Misreading):
+        if isinstance(suspect, Misreading) or self.op not in suspect.ops or not self.is_searched:
             return None
         if not self.part:
             return suspect.predict(self.call, self.profile, self.returned)
@@ -148,7 +149,7 @@ def conforms(outputs: Outputs, expected: Prediction) -> bool:
     return all(name in outputs and passes(outputs[name], one) for name, one in expected.items())
 
 
-def _speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Prediction) -> bool:
+def speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Prediction) -> bool:
     """A prediction that leaves the wrong elements unspecified explains nothing."""
     for name in expected.keys() & predicted.keys():
         actual = outputs[name]

@@ -1,14 +1,12 @@
 """What a port's options have to do with its failures: one that it mistakes, or one that they all share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from conformance.arrays import Outputs
-from conformance.judge.causes.catalogue import Mistake, Result, Right, Suspect
-from conformance.judge.causes.observations import CallObservation, Observation, Prediction
+from conformance.judge.causes.catalogue import Mistake, Result, Right
+from conformance.judge.causes.observations import CallObservation, Observation
 from conformance.judge.causes.search import find_causes
 from conformance.spec import Call
 
@@ -16,46 +14,14 @@ _TRIES = 3
 _ENOUGH_CALLS = 4
 
 
-@dataclass(eq=False, kw_only=True)
-class _WithOtherOptions(Observation):
-    original: CallObservation
-    substitutions: Sequence[Mistake]
-
-    @property
-    def suspects(self) -> Sequence[Mistake]:
-        return self.substitutions if self.original.is_searched else ()
-
-    @property
-    def code_path(self) -> tuple[Any, ...]:
-        return self.original.code_path
-
-    def outputs(self) -> Outputs:
-        return self.original.outputs()
-
-    def expected(self) -> Prediction:
-        return self.original.expected()
-
-    def predicted(self, suspect: Suspect) -> Prediction | None:
-        return self.original.predicted(suspect)
-
-
 def mistaken_options(observations: Sequence[CallObservation]) -> dict[Observation, str]:
     """The wrong outputs that would be right if one option had its default, or another of its words."""
     calls = [one.call for one in observations]
     substitutions = [_substitution(calls[0].name, name, value) for name, value in _other_values(calls)]
-    originals: dict[Observation, Observation] = {
-        _WithOtherOptions(
-            op=one.op,
-            is_wrong=one.is_wrong,
-            profile=one.profile,
-            original=one,
-            substitutions=substitutions,
-        ): one
-        for one in observations
-    }
+    found = find_causes(observations, _TRIES, substitutions)
     return {
-        originals[one]: "computes as if " + " or ".join(suspect.name for suspect in cause)
-        for one, cause in find_causes(list(originals), _TRIES).items()
+        one: "computes as if " + " or ".join(suspect.name for suspect in cause)
+        for one, cause in found.items()
     }
 
 

@@ -15,7 +15,9 @@ _CONTRADICTIONS_PER_MATCH = 2
 _MATCHES = (Fit.CONSISTENT, Fit.REPRODUCED)
 
 
-def find_causes(observations: Sequence[Observation], tries: int) -> dict[Observation, Cause]:
+def find_causes(
+    observations: Sequence[Observation], tries: int, suspects: Sequence[Suspect] | None = None
+) -> dict[Observation, Cause]:
     """Every suspect is tried on one wrong output after another, until `tries` of an op gave nothing."""
     wrong = [one for one in observations if one.is_wrong]
     random.Random(0).shuffle(wrong)  # neighbours in a suite are alike
@@ -26,16 +28,20 @@ def find_causes(observations: Sequence[Observation], tries: int) -> dict[Observa
         if lead in causes or fruitless[lead.op] >= tries:
             continue
         unexplained = [one for one in wrong if one not in causes]
-        if cause := _best(_candidates(lead, unexplained), unexplained, passing):
+        if cause := _best(
+            _candidates(lead, unexplained, lead.suspects if suspects is None else suspects),
+            unexplained,
+            passing,
+        ):
             causes |= {one: cause for one in unexplained if one.fit(cause[0]) in _MATCHES}
         else:
             fruitless[lead.op] += 1
     return causes
 
 
-def _candidates(lead: Observation, wrong: list[Observation]) -> list[Suspect]:
+def _candidates(lead: Observation, wrong: list[Observation], suspects: Sequence[Suspect]) -> list[Suspect]:
     """Where the lead is barely wrong, its true cause may be proved only by another output."""
-    matching = [suspect for suspect in lead.suspects if lead.fit(suspect) in _MATCHES]
+    matching = [suspect for suspect in suspects if lead.fit(suspect) in _MATCHES]
     if not any(lead.fit(suspect) is Fit.REPRODUCED for suspect in matching):
         return []
     return [suspect for suspect in matching if any(one.fit(suspect) is Fit.REPRODUCED for one in wrong)]

@@ -4,14 +4,11 @@ import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from conformance.arrays import Array
-
-if TYPE_CHECKING:
-    from conformance.backends.cupy.runtime.signatures import Kernel
 
 
 class Device(Protocol):
@@ -26,7 +23,7 @@ class Device(Protocol):
     def copy(self, target: int, source: int, nbytes: int) -> None:
         """Either address may be the host's."""
 
-    def launch(self, kernel: "Kernel", count: int, arguments: Sequence[Array]) -> None:
+    def launch(self, kernel: Any, count: int, arguments: Sequence[Array]) -> None:
         """Each argument is an array of one element, with the parameter's bytes."""
 
     def watching(self) -> AbstractContextManager[None]:

@@ -37,12 +37,6 @@ def build_layer(site: Site) -> Layer:
         share_index=plan.share_index,
         flipped=cfg.flag("flipped"),
         truth=cfg.flag("truth"),
-        onlyforward=cfg.flag("onlyforward"),
-        stopbackward=cfg.flag("stopbackward"),
-        dontload=cfg.flag("dontload"),
-        dontloadscales=cfg.flag("dontloadscales"),
-        learning_rate=cfg.real("learning_rate", 1),
-        smooth=cfg.real("smooth", 0),
     )
 
 

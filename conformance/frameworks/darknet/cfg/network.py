@@ -65,12 +65,6 @@ class Layer:
     share_index: int | None  # the convolution whose parameters it uses
     flipped: bool  # its weights are stored with the filters last
     truth: bool
-    onlyforward: bool
-    stopbackward: bool
-    dontload: bool
-    dontloadscales: bool
-    learning_rate: float
-    smooth: float
 
     @property
     def result_shape(self) -> tuple[int, ...]:

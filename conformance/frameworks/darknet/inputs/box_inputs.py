@@ -33,13 +33,7 @@ def draw_yolo(
 
 
 def draw_gaussian(
-    draw: Draw,
-    *,
-    grid: Grid,
-    values: Fields = "normal",
-    classes: int,
-    anchors: Anchors,
-    mask: Choice,
+    draw: Draw, *, grid: Grid, values: Fields = "normal", classes: int, anchors: Anchors, mask: Choice
 ) -> dict[str, Array]:
     return {"x": _logits(draw, values, _shape(grid, heads.GAUSSIAN_FIELDS + classes, anchors, mask))}
 

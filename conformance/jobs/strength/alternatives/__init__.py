@@ -1,6 +1,5 @@
 """Correct float32 implementations that round differently. The gate must pass every one."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -8,43 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from conformance.jobs.strength.alternatives import (
-    activations,
-    boxes,
-    casts,
-    cost,
-    heads,
-    images,
-    merging,
-    normalizations,
-    pooling,
-    recurrent,
-    sums,
-    weighted,
-)
+from conformance.jobs.strength.alternatives import casts, sums
 from conformance.jobs.strength.alternatives.grid_sample_variants import CORRECT
 from conformance.jobs.strength.alternatives.style import Style
-from conformance.spec import OPS
+from conformance.workers.backend import functions_in
 
 __all__ = ["ALTERNATIVES", "Alternative"]
 
-_LAYERS = {
-    name: function
-    for module in (
-        activations,
-        boxes,
-        cost,
-        heads,
-        images,
-        merging,
-        normalizations,
-        pooling,
-        recurrent,
-        weighted,
-    )
-    for name, function in inspect.getmembers(module, inspect.isfunction)
-    if name in OPS and function.__module__ == module.__name__
-}
+_LAYERS = {name: one for name, one in functions_in(__name__).items() if one.__module__ != casts.__name__}
 _PRODUCTS = ("convolutional", "connected", "deconvolutional", "local")
 _GRADIENTS = tuple(f"{op}_backward" for op in _PRODUCTS)
 _SCATTERS = ("maxpool_backward", "upsample_backward", "avgpool_backward", "shortcut_backward")
