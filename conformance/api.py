@@ -63,9 +63,11 @@ def _doubt(row: Row, expected: Expected | None) -> str:
         return ""
     if 2 * row.unspecified > row.elements:
         return (
-            f"upstream leaves {row.unspecified:,} of its {row.elements:,} elements unspecified, so any value "
-            "would pass there. Check a call that the op's page in the manual defines"
+            f"{row.unspecified:,} of its {row.elements:,} elements are unspecified, upstream or under "
+            f"{expected.profile.name}. Check a call that the op's page defines, or give a tighter `profile`"
         )
+    if row.status == "unspecified" and not row.vacuous:
+        return f"{row.diagnosis}. Give a tighter `profile`, or smoother inputs"
     if not np.isfinite(expected.value).all():
         return "the right result is mostly NaN or infinite, which shows nothing. Check finite inputs"
     return (

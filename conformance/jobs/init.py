@@ -38,7 +38,7 @@ def write_backend(path: Path, names: Sequence[str], force: bool = False) -> None
     if path.suffix != ".py":
         raise InputError(f"{path}: a backend file's name ends in .py")
     listed = [f'"{op.function}"' for op in ops]
-    header = _HEADER + _wrapped("OPS = [", listed, "]  # exactly what this file offers", indent="")
+    header = _HEADER + _wrapped("OPS = [", listed, "]  # only these run: add each new op here", indent="")
     text = "\n\n".join([header, *map(_function, ops)])
     Overwriting(force).check(path, lambda old: old.read_bytes() == text.encode())
     write_atomically(path, text)

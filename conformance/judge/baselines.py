@@ -20,6 +20,7 @@ from conformance.wording import counted, listed
 
 _CASES_NAMED = 5
 _OTHER_VERSION = "its baseline holds for"
+_UNRECORDED = "its baseline has no such failure on these data"
 _CHANGES = {"new": "new, fails", "worse": "worse in", "fixed": "fixed, now passes"}
 MAX_PATTERN_WORDS = 2_000  # in one file; each is tried on every case
 _WHOLE_ID = re.compile(r"[^\s()/]+/[^\s()/]+/[^\s()/]+")
@@ -95,8 +96,13 @@ class Known:
             return "" if holds else f"{_OTHER_VERSION} {', '.join(self.entry.versions)}, not for {version!r}"
         if recorded := self.recorded(row, seed):
             return symptom.change_from(recorded)
-        others = (failure for found in self.records.values() for _, failure in found)
-        return "" if any(map(symptom.resembles, others)) else "fails in another way than recorded"
+        if self.built_in:  # it is about a runtime, which is also run on the user's own suites and seeds
+            others = (failure for found in self.records.values() for _, failure in found)
+            return "" if any(map(symptom.resembles, others)) else "fails in another way than recorded"
+        others = (failure for _, failure in self.records.get((row.case, row.output), ()))
+        # On other data, errors that are gross cannot be told from noise.
+        is_alike = any(symptom.resembles(one) and not symptom.fingerprint for one in others)
+        return "" if is_alike else f"{_UNRECORDED}; --write-baseline records it"
 
 
 def load_baselines(paths: Sequence[Path], case_ids: Collection[str], *, built_in: bool = True) -> list[Known]:
@@ -185,7 +191,8 @@ def apply_baselines(
                 objections[subject, row.case, row.output] = objection
                 is_lapsed = objection.startswith(_OTHER_VERSION)
                 warnings += [f"{subject}: {objection}; --write-baseline records it for any"] * is_lapsed
-                changes[subject]["worse" if objection and not is_lapsed else "new"].add(row.case)
+                is_new = not objection or is_lapsed or objection.startswith(_UNRECORDED)
+                changes[subject]["new" if is_new else "worse"].add(row.case)
     failing = {(subject_of(row), row.case) for row in rows if row.is_failure}
     passing = {(subject_of(row), row.case) for row in rows if row.status == "pass" and is_own(row)} - failing
     subjects = {subject: version for (subject, _), version in versions.items()}

@@ -11,7 +11,7 @@ from conformance.judge.evidence import gather_evidence
 from conformance.judge.grade import grade, grade_failure
 from conformance.judge.measure import Measurement, measure, mismatch, rejects_zeros, wrong_elements
 from conformance.judge.results import COLUMNS, REFERENCE, Row, Status
-from conformance.judge.second_test import failing_part, tightened
+from conformance.judge.second_test import failing_part, is_mostly_error, tightened
 from conformance.judge.symptoms import symptom_of, symptom_of_error
 
 
@@ -68,6 +68,9 @@ def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
     fails_zeros = _fails_zeros(expected)
     if row.vacuous and not fails_zeros:
         row = replace(row, status="unspecified")
+    elif expected.slack and is_mostly_error(actual, expected):
+        reason = "its errors are a fifth of the signal or more, and this arithmetic would allow them"
+        return replace(row, status="unspecified", diagnosis=reason)
     shows_enough = 2 * (found.unspecified + found.nonfinite) <= found.elements
     is_meant_empty = not found.elements and expected.signed_zero  # then the type is the whole answer
     decisive = (fails_zeros and shows_enough) or is_meant_empty

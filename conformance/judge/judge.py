@@ -110,6 +110,9 @@ def _on_own_data(row: Row, found: Expectation) -> Row:
         return replace(row, status="unspecified", diagnosis=f"{judged}, and those pass")
     if row.status == "unspecified" and not row.diagnosis:
         return replace(
-            row, diagnosis="zeros would pass" if row.vacuous else "upstream leaves its values unspecified"
+            row,
+            diagnosis="zeros would pass"
+            if row.vacuous
+            else "its values are unspecified, upstream or under this profile",
         )
     return row

@@ -22,6 +22,7 @@ _BIAS_LIMIT = 0.75
 _SAMPLING = 2.5
 _ENOUGH_VALUES = 4096
 _GLANCE = 1024
+_MOST_ERROR = 0.2
 # A float32 bound is slack only for a very long sum. An output with this many right bits is left to the grade.
 _ENOUGH_BITS = 10
 
@@ -92,6 +93,19 @@ def failing_part(actual: Array, expected: Expected, found: Measurement) -> tuple
     if over.ratio <= 1:
         return None
     return tightened(expected, radius, PEAK if over.peak > PEAK else _BIAS_LIMIT), f"{STATISTICAL}: {over}"
+
+
+def is_mostly_error(actual: Array, expected: Expected) -> bool:
+    """An output this far off shows nothing by passing, as in float16 coordinates on a large noisy image."""
+    step = actual.size // _ENOUGH_VALUES | 1
+    found = deviation(actual.reshape(-1)[::step], expected.moved(lambda array: array.reshape(-1)[::step]))
+    kept = np.isfinite(found.error) & np.isfinite(found.value) & np.isfinite(found.bound)
+    if not kept.any():
+        return False
+    value = found.value[kept]
+    # Where all values are alike, their size stands in for their spread.
+    signal = max(value.std(), np.abs(value).mean() / 10, expected.profile.storage.min_normal)
+    return bool(np.sqrt(np.mean(found.error[kept] ** 2)) > _MOST_ERROR * signal)
 
 
 def excess(actual: Array, expected: Expected, radius: Floats) -> Excess:

@@ -69,7 +69,11 @@ def symptom_of(actual: Array, expected: Expected) -> Symptom:
     signs = 1 - 2.0 * ((places.astype(np.uint64) + 1) ** 2 * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(63))
     is_constant = (actual == actual.flat[0]).all() and (found.value != found.value.flat[0]).any()
     return Symptom(
-        NONFINITE if not np.isfinite(got).all() else "one value throughout" if is_constant else WRONG_VALUES,
+        NONFINITE
+        if not (np.isfinite(got) & np.isfinite(value)).all()
+        else "one value throughout"
+        if is_constant
+        else WRONG_VALUES,
         places.size,
         float(mixed.max(where=np.isfinite(mixed), initial=0)) if np.isfinite(value).any() else 0.0,
         float(np.abs(relative).sum() / actual.size),

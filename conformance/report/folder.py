@@ -13,7 +13,7 @@ from conformance.report.junit import junit_xml
 from conformance.report.spreadsheet import write_csv
 from conformance.report.tolerances import tolerance_table
 
-_PAGE = b"conformance</title>"
+_PAGE = " · conformance</title>".encode()
 _ROWS = b"case,op,backend,against,output,status,max_abs_error,max_ulp,"
 # By name: what such a file of ours has near its start.
 REPORT_FILES = {

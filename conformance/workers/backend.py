@@ -91,7 +91,8 @@ def keywords_for(
         raise NotImplementedError(f"{call.name} does not take {len(call.inputs)} tensors")
     declared = _declared(function)
     if declared is None:
-        return call.keywords
+        asks = any(one.name == "dialect" for one in parameters_of(function))
+        return call.keywords | ({"dialect": call.dialect} if asks else {})
     if missing := sorted(call.needs() - {"dialect"} - declared):
         raise NotImplementedError(f"{call.name} does not take {', '.join(missing)}")
     if call.keywords.get("dialect", dialect) != dialect and "dialect" not in declared:

@@ -7,6 +7,7 @@ from conformance.judge.causes.search import find_causes
 
 @dataclass(eq=False, kw_only=True)
 class Given(Observation):
+    expected = outputs = predicted = None
     fits: dict
     suspects = ("true", "near")
     code_path = ()

@@ -37,7 +37,7 @@ def test_torch_tensors_with_gradients_and_in_half_precision():
 
 def test_unspecified_elements_never_pass_silently():
     grid = np.full((2, 1, 1, 2), np.nan, np.float32)
-    with pytest.raises(AssertionError, match=r"inconclusive.*6 of its 6 elements unspecified"):
+    with pytest.raises(AssertionError, match=r"inconclusive.*6 of its 6 elements are unspecified"):
         assert_conforms("grid_sample", np.zeros((2, 3, 1, 1), np.float32), X, grid)
 
 

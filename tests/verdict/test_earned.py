@@ -189,3 +189,24 @@ def test_a_half_kernel_may_return_half_or_wider(dtype):
 def test_a_misfit_names_its_argument(tensors, message):
     with pytest.raises(InputError, match=message):
         assert_conforms("convolutional", X, *tensors)
+
+
+def test_a_dead_run_network_is_inconclusive_beside_a_right_function(gate, port):
+    source = UPSAMPLE + "def run_network(cfg, weights, x):\n    raise NotImplementedError"
+    assert gate(port(source), selection=FEW).verdict == "inconclusive"
+
+
+def test_a_tuning_parameter_is_no_typo_and_dialect_reaches_a_function_of_any_keywords(gate, port):
+    source = "def route(*sources, dialect, group_size=128, **rest):\n    return np.concatenate(sources, 1)"
+    assert gate(port(source), selection="route/defaults/2x2x2x3+depths:33+subnormal").conforms
+
+
+def test_noise_within_the_doubt_of_half_coordinates_is_inconclusive():
+    random = np.random.default_rng(0)
+    x, grid = (
+        random.random((1, 1, 8, 1024)).astype("f2"),
+        random.uniform(-0.9, 0.9, (1, 9, 9, 2)).astype("f2"),
+    )
+    assert_conforms("grid_sample", reference("grid_sample", x, grid), x, grid)
+    with pytest.raises(AssertionError):
+        assert_conforms("grid_sample", np.full((1, 1, 9, 9), 0.5, "f2"), x, grid)

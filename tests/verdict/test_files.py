@@ -107,3 +107,11 @@ def test_outputs_that_were_judged_before_are_said_to_be(tmp_path, exported):
     assert "judged before" in claim().sentence
     os.utime(exported[0], (1, 1))
     assert claim().verdict == claim().verdict == "inconclusive"
+
+
+def test_checking_one_case_does_not_make_the_others_old(tmp_path, exported):
+    check_export(tmp_path, "program", Plan())
+    for file in exported:
+        os.utime(file, (1, 1))
+    assert check_export(tmp_path, "program", Plan(selection=CASE)).conforms
+    assert check_export(tmp_path, "program", Plan()).conforms

@@ -138,3 +138,9 @@ def test_the_heads_of_a_trained_model_tell_mistakes_from_float16(shared_data):
 
     assert all(conforms(heads(form)) for form in FORMS)
     assert not any(conforms(heads("folded", mistake)) for mistake in MISTAKES)
+
+
+def test_a_function_that_declines_every_layer_is_inconclusive(check, port):
+    source = port("def route(*sources): return sources[0].copy()\ndef maxpool(x): raise NotImplementedError")
+    plan = ModelPlan(check.folder / "net.cfg", backends=[str(source)], layers="6,7")
+    assert "it ran no layer of maxpool" in run_model(plan).claims[0].sentence

@@ -79,3 +79,10 @@ def test_writing_records_the_failures_of_an_entry_that_had_none(run):
     written = run.baseline.read_text()
     assert written.count("[[known]]") == 1 and run("rough + 1").verdict == "fails"
     assert run("rough", write=True).conforms and run.baseline.read_text() == written
+
+
+def test_a_case_that_passed_when_recorded_is_not_excused_by_its_neighbours(run):
+    entry = '[[known]]\nbackends = ["port.py"]\ncases = ["activation/gelu"]\nreason = "wrong"'
+    run.baseline.write_text(entry)
+    assert run("right if (x == 6).any() else x + 9", write=True).conforms
+    assert run("x + 9").verdict == run("x + 9", seed=1).verdict == "fails"

@@ -57,6 +57,7 @@ def _module_name(path: Path) -> str:
 
 def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     functions = offered(module)
+    promised = frozenset(functions)
     whole = functions.pop(NETWORK, None)
     run_network = whole and adapted(whole)
     declared = msgspec.convert(vars(module), _Declarations)
@@ -74,7 +75,7 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     profile = parse_profile(declared.profile)
     remarks = {name: PLACEHOLDER for name in ops if _asks_the_reference(functions.get(name, whole))}
     described = declared.version, declared.device, profile, remarks
-    return Backend(run, ops, *described, run_network, frozenset(functions), declared.dialect)
+    return Backend(run, ops, *described, run_network, promised, declared.dialect)
 
 
 def _asks_the_reference(function: object) -> bool:

@@ -14,7 +14,7 @@ from conformance.workers.backend import Unavailable, parameters_of
 
 ARRAY_LIBRARIES = {"cupy", "jax", "numpy", "scipy", "torch"}
 
-_NEAR_OP, _NEAR_KEYWORD = 0.85, 0.7  # difflib's ratios
+_NEAR_MISS, _LIKELY_MEANT = 0.85, 0.7  # difflib's ratios
 _SHORT = 4  # letters: one more or less makes another word
 _IF_HELPER = "If it is a helper, begin its name with _ or list the file's ops in OPS"
 
@@ -43,7 +43,7 @@ def _listed(module: ModuleType, names: list[str]) -> dict[str, Callable[..., Any
     for given in listed:
         name = OPS[given].function if given in OPS else given
         if name not in names:
-            near = _nearest(str(name), names, _NEAR_KEYWORD)
+            near = _nearest(str(name), names, _LIKELY_MEANT)
             hint = f"did you mean `{near}`?" if near else "`conformance list` names the ops"
             raise Unavailable(f"OPS names {given!r}, which is no op; {hint}")
         function = listed[given] if isinstance(listed, Mapping) else getattr(module, name, None)
@@ -62,7 +62,7 @@ def _found(module: ModuleType, names: list[str]) -> dict[str, Callable[..., Any]
     }
     functions = {name: callables[name] for name in names if name in callables}
     strays = {
-        name: _nearest(name, names, _NEAR_OP if name in defined and len(name) > _SHORT else 1)
+        name: _nearest(name, names, _NEAR_MISS if name in defined and len(name) > _SHORT else 1)
         for name, value in callables.items()
         if name not in {*functions, *used} and not name.startswith("_") and not inspect.isclass(value)
     }
@@ -101,7 +101,8 @@ def _misfit(op: Op, function: Callable[..., Any]) -> str:
     for one in parameters:
         if one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD) or (one in tensors and one.default is one.empty):
             continue
-        if near := _nearest(one.name, sorted(undeclared), _NEAR_KEYWORD):
+        longer = (name for name in sorted(undeclared) if len(one.name) > 2 and name.startswith(one.name))
+        if near := _nearest(one.name, sorted(undeclared), _NEAR_MISS) or next(longer, None):
             return f"{op.name} has no keyword `{one.name}`; did you mean `{near}`?"
         if one.default is one.empty:
             return f"`{op.name}` needs `{one.name}`, which the op does not have: it is {op.signature}"

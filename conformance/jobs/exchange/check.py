@@ -23,6 +23,7 @@ from conformance.progress import Progress, no_progress
 from conformance.spec import OPS, Call, Case, Op, Outcome, Port
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
+from conformance.wording import counted
 from conformance.workers.registry import BUILT_IN
 
 
@@ -86,7 +87,9 @@ def check_export(
     results = conclude(
         plan, [program], judge_all(work, plan, baselines, progress), cases, baselines, notes=[]
     )
-    old, renewed = compare_with_last_check(folder, [case.entry for case in cases])
+    old, renewed = compare_with_last_check(
+        folder, [case.entry for case in stored.values()], {case.id for case in cases}
+    )
     claims = [_with_age(claim, old, renewed) for claim in results.claims]
     return replace(results, claims=claims)
 
@@ -98,7 +101,11 @@ def _with_age(claim: Claim, old: int, renewed: int) -> Claim:
             "were judged before, as if it had stopped early. Run it on every case, or use -k."
         )
         return Claim(claim.port, "inconclusive", sentence)
-    age = " These outputs were judged before, and the program has not written them since." if old else ""
+    age = (
+        f" The outputs of {counted(old, 'case')} were judged before, and have not been written since."
+        if old
+        else ""
+    )
     return replace(claim, sentence=claim.sentence + age)
 
 

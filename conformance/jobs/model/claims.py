@@ -40,6 +40,12 @@ def claim_of(
     doubt = _doubt(
         graph, {row.output: row for row in rows if row.output}, claimed_outputs(plan.layers, graph)
     )
+    declined = {row.op for row in rows if row.status == "skip"} - {
+        row.op for row in rows if row.status == "pass"
+    }
+    if dead := sorted(declined & tested.promised):
+        why = next(row.diagnosis for row in rows if row.op == dead[0]).rstrip(".")
+        doubt = f"it ran no {graph.unit} of {', '.join(dead)}, for: {why}. Mend that, or leave it out of OPS"
     if any(tested.remarks.get(node.op) == PLACEHOLDER for node in graph.nodes):
         doubt = f"it {PLACEHOLDER}. Call your own code"
     if doubt:

@@ -44,7 +44,7 @@ def run_model(
     plan: ModelPlan, progress: Progress = no_progress, on_start: Callable[[], None] | None = None
 ) -> Results:
     """No rows come back when the plan only saves files. `on_start` is called once the files prove sound."""
-    plan = _checked(plan)
+    plan = _checked(plan, on_start)
     network = read_network(plan.cfg, plan.dialect, size=plan.size)
     with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
         graph, files, dumps = _prepare(plan, network, Path(scratch))
@@ -69,7 +69,7 @@ def run_model(
         return _judge_all(plan, graph, files, runs, notes, progress)
 
 
-def _checked(plan: ModelPlan) -> ModelPlan:
+def _checked(plan: ModelPlan, on_start: Callable[[], None] | None) -> ModelPlan:
     """With the dialect that its backend files declare."""
     if plan.fold_batchnorm and "darknet" not in plan.backends:
         raise InputError("--fold-batchnorm is for -b darknet with the fork's --library")
@@ -80,6 +80,8 @@ def _checked(plan: ModelPlan) -> ModelPlan:
         plan.overwriting().check(plan.save, is_our_dump)
     require_known(plan.backends)
     own = [BackendSpec(source) for source in plan.backends if source not in BUILT_IN and not plan.dialect]
+    if own and on_start and all(path.exists() for path in (plan.cfg, plan.weights, plan.input) if path):
+        on_start()
     declared = {one.dialect for one in line_up(own, WorkerSettings())[0]} - {None}
     if len(declared) > 1:
         raise InputError("the backends declare different dialects; check each alone, or give --dialect")

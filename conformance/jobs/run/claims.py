@@ -69,6 +69,9 @@ def _doubt(
         return f"in {listed(stubs, _MOST_WORDS_NAMED)} it {PLACEHOLDER}. Call your own code there"
     # A runtime may refuse a whole kind of layer; a function of the port's own must show something.
     due = {row.op for row in rows if row.op in backend.promised or not settled}
+    if backend.loads_files and backend.promised:  # any op that `run_network` stands in for will do
+        served = {row.op for row in rows if row.op not in backend.promised or OPS[row.op].graph}
+        due = due - served if served & settled else due | served
     due |= {row.op for row in rows if row.status != "skip"}
     if not (unsettled := sorted(due - settled)):
         return ""
