@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from pathlib import Path
@@ -139,10 +139,8 @@ def failed(error: BaseException, spec: BackendSpec) -> Outcome:
 
 
 def _preload(spec: BackendSpec) -> None:
-    try:
+    with suppress(Unavailable):  # the first task tries again, and reports it
         loaded(spec)
-    except Unavailable:
-        return  # the first task tries again, and reports it
 
 
 def describe(spec: BackendSpec) -> Port:

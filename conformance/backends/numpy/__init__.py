@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from conformance.arrays import Outputs
-from conformance.spec import OPS, Call
+from conformance.spec import OPS
 from conformance.workers.backend import Backend, BackendSpec
 
 
 def load(spec: BackendSpec) -> Backend:
-    return Backend(_run, frozenset(OPS), np.__version__)
-
-
-def _run(call: Call) -> Outputs:
-    return {name: expected.rounded() for name, expected in call.expect().items()}
+    return Backend(
+        lambda call: {name: one.rounded() for name, one in call.expect().items()},
+        frozenset(OPS),
+        np.__version__,
+    )

@@ -13,7 +13,7 @@ from conformance.dialects import DialectName
 from conformance.frameworks.darknet import Network, parse_network
 from conformance.frameworks.darknet.cfg.rules import RULES
 from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
+from conformance.frameworks.darknet.staging.layer_keys import TREE_FILE
 from conformance.frameworks.darknet.staging.stage import Staged, stage
 from conformance.graph.layout import misfit
 from conformance.spec import OPS, Call

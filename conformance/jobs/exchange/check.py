@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from conformance.bounds import FLOAT32
 from conformance.documents import converted
@@ -20,7 +19,7 @@ from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import load_baselines
 from conformance.judge.results import REFERENCE, Claim, Results
 from conformance.progress import Progress, no_progress
-from conformance.spec import OPS, Call, Case, Op, Outcome, Port
+from conformance.spec import OPS, Call, Case, Outcome, Port
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
 from conformance.wording import counted
@@ -40,10 +39,12 @@ class _StoredCase(Case):
         entry, op = self.entry, OPS[self.op]
         try:
             given = {
-                name: _option(op, name, value)
+                name: converted(name, value, op.options[name].annotation)
                 for name, value in entry.options.items()
-                if name not in entry.left_out
+                if name in op.options and name not in entry.left_out
             }
+            if unknown := entry.options.keys() - op.options.keys():
+                raise ValueError(f"{op.name} has no option `{min(unknown)}`")
             tensors = [(tensor.name, tensor.read(self.folder)) for tensor in entry.inputs]
             given |= {name: x for name, x in tensors if name in op.keywords}
             inputs = tuple(x for name, x in tensors if name not in op.keywords)
@@ -53,12 +54,6 @@ class _StoredCase(Case):
         except ValueError as error:
             raise InputError(f"{self.folder}: {entry.id}: {error}") from error
         return call
-
-
-def _option(op: Op, name: str, value: Any) -> Any:
-    if name not in op.options:
-        raise ValueError(f"{op.name} has no option `{name}`")
-    return converted(name, value, op.options[name].annotation)
 
 
 def check_export(

@@ -12,7 +12,7 @@ from conformance.arrays import Array
 from conformance.files import UNFORCED, Overwriting, holds
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.run_network import stageable_ops, staged_network
-from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
+from conformance.frameworks.darknet.staging.layer_keys import TREE_FILE
 from conformance.frameworks.darknet.staging.stage import stage
 from conformance.jobs.exchange.judged import JUDGED, JUDGED_MARK
 from conformance.jobs.exchange.manifest import (

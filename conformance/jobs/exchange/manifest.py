@@ -14,7 +14,7 @@ from conformance.dialects import DialectName
 from conformance.documents import later_format
 from conformance.errors import InputError
 from conformance.files import read_limited, write_atomically
-from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
+from conformance.frameworks.darknet.staging.layer_keys import TREE_FILE
 from conformance.spec import Count
 from conformance.spec.draw import MAX_ELEMENTS
 

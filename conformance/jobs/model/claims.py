@@ -86,7 +86,7 @@ def _doubt(graph: Graph, rows: dict[str, Row], claimed: Collection[str] | None) 
         return f"{_layers(open_layers)} could not be judged ({why}). {remedy}"
     if absent := {index for index in due if index not in rows or rows[index].status == "skip"}:
         remedy = f", or {narrower}" if passed else ""
-        return f"it does not give {_layers(absent)}, on which the result rests. Give {_them(absent)}{remedy}"
+        return f"it does not give {_layers(absent)}, on which the result rests. Give more{remedy}"
     if blank := due - decided:
         return (
             f"the right values of {_layers(blank)} show nothing. Check its weights and --input, or {narrower}"
@@ -96,7 +96,3 @@ def _doubt(graph: Graph, rows: dict[str, Row], claimed: Collection[str] | None) 
 
 def _layers(indices: Collection[str]) -> str:
     return f"layer{'s' * (len(indices) > 1)} {spans(indices)}"
-
-
-def _them(indices: Collection[str]) -> str:
-    return "them" if len(indices) > 1 else "it"

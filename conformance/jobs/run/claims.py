@@ -1,6 +1,5 @@
 """What a run over cases may claim of each backend."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from conformance.jobs.run.plan import Plan
@@ -41,10 +40,8 @@ def _claim(plan: Plan, backend: Port, rows: Sequence[Row], cases: Mapping[str, C
         return Claim(name, "inconclusive", f"{name} is inconclusive: {doubt}.")
     undecided -= right.keys() | known.keys()
     passed = len({row.case for row in rows if row.status == "pass"} - known.keys() - undecided)
-    by_op = defaultdict(list)
-    for case in {row.case for row in rows}:
-        by_op[cases[case].op].append(cases[case])
-    scopes = [_scope(op, by_op[op], right) for op in sorted({*right.values(), *known.values()})]
+    ran = [cases[case] for case in {row.case for row in rows}]
+    scopes = [_scope(op, ran, right) for op in sorted({*right.values(), *known.values()})]
     ops = (
         ", ".join(scopes) if len(scopes) <= _MOST_OPS_NAMED else f"{len(scopes)} ops, which the report lists"
     )
@@ -95,7 +92,7 @@ def _scope(op: str, cases: Sequence[Case], right: Mapping[str, str]) -> str:
     words: list[str] = []
     for name, option in OPS[op].options.items():
         if isinstance(option.default, str) and name != "dialect":
-            values = {case.id: case.settings.get(name, option.default) for case in cases}
+            values = {case.id: case.settings.get(name, option.default) for case in cases if case.op == op}
             checked = sorted({value for case, value in values.items() if case in right})
             if 0 < len(checked) < len(set(values.values())):
                 words += checked if len(checked) <= _MOST_WORDS_NAMED else [f"{len(checked)} kinds of {name}"]

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from conformance.arrays import Outputs
 from conformance.bounds import FLOAT32, Expected, Profile
@@ -21,9 +21,7 @@ Result = Any  # whatever the op's reference may return, or None
 Change = TypeVar("Change", bound=Callable[..., Any])
 
 
-class Right(Protocol):
-    def __call__(self, **changes: Any) -> Result:
-        """The op's reference on the call's arguments, with those named here replaced."""
+Right = Callable[..., Result]  # the op's reference on the call's arguments, with those named replaced
 
 
 @dataclass(frozen=True, eq=False)

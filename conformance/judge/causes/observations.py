@@ -105,22 +105,14 @@ class CallObservation(Observation):
 
     @property
     def code_path(self) -> tuple[Any, ...]:
-        return self.dimensions, *words_in(self.call.keywords)
-
-    @property
-    def dimensions(self) -> int:
-        return self.call.inputs[0].ndim if self.call.inputs else 0
+        return *(x.ndim for x in self.call.inputs[:1]), *words_in(self.call.keywords)
 
     def outputs(self) -> Outputs:
         part = self.part
         return {part.name: part.of_whole(self.returned[part.name])} if part else self.returned
 
     def expected(self) -> Prediction:
-        return self._of_part if self.part else self.whole
-
-    @cached_property
-    def _of_part(self) -> Prediction:
-        return self.expected_under(self.profile)
+        return self.expected_under(self.profile) if self.part else self.whole
 
     def expected_under(self, profile: Profile) -> Prediction:
         if self.part:

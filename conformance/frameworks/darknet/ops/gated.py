@@ -92,10 +92,8 @@ def _lstm(
 
 def _step_by_step(layer: Callable[..., Bounded]) -> Callable[[Call, Profile, Outputs], dict[str, Expected]]:
     def expect_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expected]:
-        def lifted(value: Any) -> Any:
-            return Bounded.of(value, profile) if isinstance(value, np.ndarray) else value
-
-        x, keywords = lifted(call.inputs[0]), {name: lifted(value) for name, value in call.keywords.items()}
+        keywords = call.arguments(profile)
+        x = keywords.pop("x")
         width = next(value for name, value in keywords.items() if name.endswith("_biases")).shape[0]
         observed = None
         if "output" in own and own["output"].size == x.shape[0] * width:

@@ -31,8 +31,7 @@ def _sort_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expecte
 
 
 def _obj_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expected]:
-    boxes, objectness, scores = (Bounded.of(x, profile) for x in call.inputs)
-    results = _by_objectness(boxes, objectness, scores, call.keywords["thresh"], own.get("objectness"))
+    results = _by_objectness(**call.arguments(profile), own=own.get("objectness"))
     return {name: Expected.of(one, call.inputs[0].dtype) for name, one in call.named(results).items()}
 
 

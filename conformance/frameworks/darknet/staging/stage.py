@@ -10,9 +10,8 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.frameworks.darknet import parse_network
 from conformance.frameworks.darknet.cfg.forks import FORKS
-from conformance.frameworks.darknet.staging.head_keys import HEAD_KEYS, TREE_FILE, tree_text
+from conformance.frameworks.darknet.staging.layer_keys import HEAD_KEYS, TREE_FILE, WEIGHTED_KEYS, tree_text
 from conformance.frameworks.darknet.staging.merging_keys import feed_for, merging_keys
-from conformance.frameworks.darknet.staging.weighted_keys import WEIGHTED_KEYS
 from conformance.frameworks.darknet.weights import weights_bytes
 from conformance.spec import Call
 

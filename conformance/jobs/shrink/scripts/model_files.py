@@ -9,7 +9,7 @@ from conformance.backends.darknet.builds import BUILDS
 from conformance.frameworks.darknet import Network, parse_network
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.run_network import stageable_ops, staged_network
-from conformance.frameworks.darknet.staging.head_keys import TREE_FILE
+from conformance.frameworks.darknet.staging.layer_keys import TREE_FILE
 from conformance.frameworks.darknet.staging.stage import Staged, stage
 from conformance.jobs.shrink.failure import Failure
 from conformance.jobs.shrink.scripts.inline import source_lines
