@@ -10,7 +10,7 @@ from conformance.graph import Graph
 from conformance.graph.expectations import Expectation, expectations
 from conformance.judge.causes.overflow import OVERFLOW, overflow_in
 from conformance.judge.compare import Heading, verdict
-from conformance.judge.results import Row
+from conformance.judge.results import Place, Row
 from conformance.judge.symptoms import LOW_PRECISION, Symptom
 from conformance.judge.threads import side_by_side
 from conformance.spec import Call, Outcome, Port
@@ -35,6 +35,7 @@ def judge(
     holds the profile's results, an overflow is named, and a mostly unspecified output is no pass.
     """
     graph = work if isinstance(work, Graph) else None
+    positions = {node: position for position, node in enumerate(graph.nodes if graph else ())}
 
     def heading(output: str) -> Heading:
         op = (
@@ -45,6 +46,15 @@ def judge(
             else "network"
         )
         return Heading(case, op, port.name, output=output)
+
+    def placed(row: Row) -> Row:
+        if not graph:
+            return row
+        whole = Place(graph.unit, len(graph.nodes))
+        if not row.output:
+            return replace(row, place=whole)
+        node = graph.producers[row.output]
+        return replace(row, where=node.where, place=replace(whole, name=node.name, position=positions[node]))
 
     def rows_of(expect: Callable[[], list[Expectation]]) -> list[tuple[Row, Expectation]]:
         found = expect() if port.profile.overflows else list(map(_in_any_type, expect()))
@@ -63,11 +73,11 @@ def judge(
             row = replace(
                 row, status="fail", diagnosis=row.warning, decisive=False, symptom=Symptom(LOW_PRECISION)
             )
-        return row
+        return placed(row)
 
     for output, trouble in {"": outcome, **outcome.troubles}.items():
         if trouble.status != "ran":
-            yield heading(output).row(trouble.status, trouble.reason), None
+            yield placed(heading(output).row(trouble.status, trouble.reason)), None
     if outcome.status == "ran":
         nodes = expectations(work, outcome, port.profile)
         is_small = graph and max(map(math.prod, graph.shapes.values()), default=0) <= _LARGE_OUTPUT

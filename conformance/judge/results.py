@@ -46,6 +46,16 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Place:
+    """The node of a model that a row is about."""
+
+    unit: str  # what its users call a node
+    nodes: int  # how many the model has
+    name: str = ""  # none for a row about the whole model
+    position: int = -1  # in the order of the nodes
+
+
+@dataclass(frozen=True)
 class Row:
     """One output of one case, from one backend, against one thing."""
 
@@ -72,6 +82,8 @@ class Row:
     rerun: str = ""  # a shell command, on rows that fail, err or are known
     cause: str = ""  # the name of the catalogued mistake or the dialect that reproduces the output
     decisive: bool = False  # it passed, and a plainly wrong answer would not have
+    where: str = ""  # in a model, the node's place in the user's file, such as a line
+    place: Place | None = field(default=None, repr=False)
     evidence: Evidence | None = field(default=None, repr=False)
     symptom: Symptom | None = field(default=None, repr=False)
 
@@ -120,6 +132,19 @@ class Results:
         for name in (column.name for column in fields(Row) if column.type is str):
             columns[name] = [text.encode(errors="backslashreplace").decode() for text in columns[name]]
         return pd.DataFrame(columns)
+
+    @cached_property
+    def unit(self) -> str:
+        """What the reports count: cases, or a model's layers or nodes."""
+        return next((row.place.unit for row in self.rows if row.place), "case")
+
+    @property
+    def is_model(self) -> bool:
+        return self.unit != "case"
+
+    def member(self, row: Row) -> str:
+        """The case, layer or node that the row counts toward."""
+        return row.case if not self.is_model else row.place.name if row.place else row.output
 
     @cached_property
     def counts(self) -> Counter[Status]:

@@ -73,7 +73,7 @@ def find(results: Results) -> list[Finding]:
             else:
                 groups[shown_as, row.backend, row.op, _reason(kind, row)].append(occurrence)
 
-    by_layer = is_network(results)
+    by_layer = results.is_model
     order = _layer_order if by_layer else _worst_first
     findings = []
     for (kind, backend, op, reason), group in groups.items():
@@ -83,12 +83,6 @@ def find(results: Results) -> list[Finding]:
         findings.append(Finding(kind, backend, reason if op else group[0].row.diagnosis, group))
     findings.sort(key=lambda found: order(found.occurrences[0]) if by_layer else (-len(found.occurrences),))
     return sorted(findings, key=lambda found: KINDS.index(found.kind))
-
-
-def is_network(results: Results) -> bool:
-    """Whether the rows are the layers of one network: one case, its outputs numbered."""
-    has_layers = any(row.output.isdecimal() for row in results.rows)
-    return has_layers and len({row.case for row in results.rows}) == 1
 
 
 def _folded(rows: Iterable[Row]) -> list[Occurrence]:
@@ -126,5 +120,5 @@ def _worst_first(occurrence: Occurrence) -> tuple[float, ...]:
 
 
 def _layer_order(occurrence: Occurrence) -> tuple[float, ...]:
-    output = occurrence.row.output
-    return (int(output) if output.isdecimal() else -1,)
+    place = occurrence.row.place
+    return (place.position if place else math.inf,)

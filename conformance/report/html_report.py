@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from conformance.judge.results import Results
-from conformance.report.findings import FAILING, Finding, find, is_network
+from conformance.report.findings import FAILING, Finding, find
 from conformance.report.layer_plot import layer_plots
 from conformance.report.page_data import page_data
 from conformance.report.pages import write_page
@@ -32,20 +32,19 @@ class Cell:
 
 def write_html(results: Results, tolerances: pd.DataFrame, path: Path) -> None:
     findings = find(results)
-    by_layer = is_network(results)
-    cells = _matrix(results, findings, tolerances, by_layer)
+    cells = _matrix(results, findings, tolerances)
     failures = [found for found in findings if found.kind in FAILING]
     write_page(
         "report.html",
         path,
         results=results,
-        unit="layer" if by_layer else "case",
+        unit=results.unit,
         cells=cells,
         ops=_failing_first({op for op, _ in cells}, {op for found in failures for op in found.ops}),
         backends=_failing_first({backend for _, backend in cells}, {found.backend for found in failures}),
         tolerances=tolerances.to_dict("records"),
-        layer_plots=layer_plots(results) if by_layer else {},
-        data=page_data(findings, by_layer),
+        layer_plots=layer_plots(results) if results.is_model else {},
+        data=page_data(findings, results.unit),
     )
 
 
@@ -54,17 +53,17 @@ def _failing_first(names: set[str], failing: set[str]) -> list[str]:
 
 
 def _matrix(
-    results: Results, findings: Sequence[Finding], tolerances: pd.DataFrame, by_layer: bool
+    results: Results, findings: Sequence[Finding], tolerances: pd.DataFrame
 ) -> dict[tuple[str, str], Cell]:
     cells: defaultdict[tuple[str, str], Cell] = defaultdict(Cell)
     for row in results.rows:
         members = cells[row.op, row.backend].members
         if row.status == "pass":
-            members["pass"].add(row.output if by_layer else row.case)
+            members["pass"].add(results.member(row))
     # Failures come from the findings, so that a right backend is not blamed for differing from a wrong one.
     for finding in findings:
         for row in (occurrence.row for occurrence in finding.occurrences):
-            cells[row.op, row.backend].members[finding.kind].add(row.output if by_layer else row.case)
+            cells[row.op, row.backend].members[finding.kind].add(results.member(row))
     for record in tolerances.dropna(subset="max_error_over_bound").to_dict("records"):
         cells[record["op"], record["backend"]].bound_used = record["max_error_over_bound"]
     return dict(cells)

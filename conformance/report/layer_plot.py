@@ -21,8 +21,8 @@ class Bar:
 def layer_plots(results: Results) -> dict[str, list[Bar]]:
     """The bars of each backend, in the order of the layers."""
     plots: defaultdict[str, list[Bar]] = defaultdict(list)
-    layers = [row for row in results.rows if row.against == REFERENCE and row.output.isdecimal()]
-    for row in sorted(layers, key=lambda row: int(row.output)):
+    layers = [row for row in results.rows if row.against == REFERENCE and row.place and row.place.name]
+    for row in sorted(layers, key=lambda row: row.place.position if row.place else 0):
         plots[row.backend].append(Bar(row, _height(row), anchor(row.status, row)))
     return dict(plots)
 

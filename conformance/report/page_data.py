@@ -37,7 +37,7 @@ def anchor(kind: str, row: Row) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:12]
 
 
-def page_data(findings: Sequence[Finding], by_layer: bool) -> Record:
+def page_data(findings: Sequence[Finding], unit: str) -> Record:
     """Causes take turns, so that a common one cannot crowd a rare one out of the budget."""
     turns = sorted(
         (position > 0, KINDS.index(finding.kind), position, number)
@@ -50,8 +50,8 @@ def page_data(findings: Sequence[Finding], by_layer: bool) -> Record:
     for _, _, position, number in turns:
         finding = findings[number]
         occurrence = finding.occurrences[position]
-        entry = entries.get(number) or _entry(finding, by_layer)
-        item = _item(finding, occurrence, by_layer)
+        entry = entries.get(number) or _entry(finding, unit)
+        item = _item(finding, occurrence)
         used += embedded_size(item) + (0 if number in entries else embedded_size(entry))
         if used > LISTING_BYTES:
             break
@@ -69,9 +69,9 @@ def page_data(findings: Sequence[Finding], by_layer: bool) -> Record:
     return {"findings": [entries[number] for number in sorted(entries)], "unlisted": len(turns) - listed}
 
 
-def _entry(finding: Finding, by_layer: bool) -> Record:
+def _entry(finding: Finding, unit: str) -> Record:
     outputs = len(finding.occurrences)
-    unit = "layer" if by_layer else "case" if outputs == len(finding.cases) else "output"
+    unit = "output" if unit == "case" and outputs != len(finding.cases) else unit
     return {
         "kind": finding.kind,
         "backend": printable(finding.backend),
@@ -82,9 +82,9 @@ def _entry(finding: Finding, by_layer: bool) -> Record:
     }
 
 
-def _item(finding: Finding, occurrence: Occurrence, by_layer: bool) -> Record:
+def _item(finding: Finding, occurrence: Occurrence) -> Record:
     row = occurrence.row
-    output = output_text(row, by_layer)
+    output = output_text(row)
     against = f"against {row.against}" if row.against not in (REFERENCE, "") else ""
     shows_failure = finding.kind in (*FAILING, "known")
     item: Record = {

@@ -8,7 +8,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from conformance.files import write_atomically
-from conformance.report.text import figure, printable
+from conformance.report.text import figure, output_text, printable
 from conformance.wording import counted
 
 
@@ -30,7 +30,7 @@ ENVIRONMENT = Environment(
     lstrip_blocks=True,
 )
 ENVIRONMENT.globals["inline"] = _inline
-ENVIRONMENT.filters.update(counted=counted, figure=figure, thousands="{:,}".format)
+ENVIRONMENT.filters.update(counted=counted, figure=figure, output_text=output_text, thousands="{:,}".format)
 ENVIRONMENT.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
 
 

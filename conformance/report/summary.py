@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from conformance.judge.results import EXIT_CODES, REFERENCE, Element, Results, Row
-from conformance.report.findings import FAILING, Finding, find, is_network
+from conformance.report.findings import FAILING, Finding, find
 from conformance.report.text import (
     got_and_expected,
     index_text,
@@ -87,50 +87,48 @@ def _describe(element: Element) -> str:
 def _body(results: Results) -> Iterator[Line]:
     findings = find(results)
     failures = [found for found in findings if found.kind in FAILING]
-    by_layer = is_network(results)
     yield from (Line("result:", line, "bold") for line in results.opening)
     if results.opening and failures:
         yield Line("")
     for failure in failures[:MAX_FAILURES]:
-        yield from _failure(failure, by_layer)
+        yield from _failure(failure, results)
     if rest := failures[MAX_FAILURES:]:
         outputs = sum(len(found.occurrences) for found in rest)
-        yield Line("...", f"and {counted(len(rest), 'more cause')}, in {counted(outputs, _unit(by_layer))}")
+        yield Line("...", f"and {counted(len(rest), 'more cause')}, in {counted(outputs, _unit(results))}")
         yield Line("")
-    yield from _reasons("skipped:", [found for found in findings if found.kind == "skip"], by_layer)
-    yield from _reasons("precision:", [found for found in findings if found.kind == "precision"], by_layer)
+    yield from _reasons("skipped:", [found for found in findings if found.kind == "skip"], results)
+    yield from _reasons("precision:", [found for found in findings if found.kind == "precision"], results)
     yield from (Line("warning:", warning, "yellow") for warning in results.warnings)
     yield from (Line("note:", note, "dim") for note in results.notes)
-    if weaker := _weaker_checks(results, findings, by_layer):
+    if weaker := _weaker_checks(results, findings):
         yield Line("note:", f"{' and '.join(weaker)}; see the report", "dim")
 
 
-def _weaker_checks(results: Results, findings: Sequence[Finding], by_layer: bool) -> list[str]:
+def _weaker_checks(results: Results, findings: Sequence[Finding]) -> list[str]:
     vacuous = [found for found in findings if found.kind == "vacuous"]
     lacking = sum(results.without_golden.values())
     parts = [f"{counted(lacking, 'case')} without a golden"] if lacking else []
     if vacuous:
-        parts.append(f"{_extent(vacuous, by_layer)} with bounds too wide to tell most values from zero")
+        parts.append(f"{_extent(vacuous, results)} with bounds too wide to tell most values from zero")
     return parts
 
 
-def _extent(findings: Sequence[Finding], by_layer: bool) -> str:
+def _extent(findings: Sequence[Finding], results: Results) -> str:
     rows = (occurrence.row for found in findings for occurrence in found.occurrences)
-    members = {row.output if by_layer else row.case for row in rows}
-    return counted(len(members), "layer" if by_layer else "case")
+    return counted(len(set(map(results.member, rows))), results.unit)
 
 
-def _unit(by_layer: bool) -> str:
-    return "layer" if by_layer else "output"
+def _unit(results: Results) -> str:
+    return results.unit if results.is_model else "output"
 
 
-def _failure(finding: Finding, by_layer: bool) -> Iterator[Line]:
+def _failure(finding: Finding, results: Results) -> Iterator[Line]:
     row = finding.example
     subject = f"{row.case}  {row.backend}"
     if row.against != REFERENCE:
         subject += f" against {row.against}"
-    if output := output_text(row, by_layer):
-        subject += f"  ({output}, {row.op})" if by_layer else f"  ({output})"
+    if output := output_text(row):
+        subject += f"  ({output})"
     yield Line(row.status.upper(), subject, "bold red")
     if finding.kind == "disputed":
         yield Line(" ", "only at disputed points: upstream defines them, but other runtimes differ there")
@@ -138,17 +136,17 @@ def _failure(finding: Finding, by_layer: bool) -> Iterator[Line]:
     if others := len(finding.occurrences) - 1:
         likeness = "like it" if finding.reason else "with no cause named"
         yield Line(
-            " ", f"and {counted(others, f'more {_unit(by_layer)}')} of {', '.join(finding.ops)} {likeness}"
+            " ", f"and {counted(others, f'more {_unit(results)}')} of {', '.join(finding.ops)} {likeness}"
         )
     yield Line("")
 
 
-def _reasons(label: str, findings: Sequence[Finding], by_layer: bool) -> Iterator[Line]:
+def _reasons(label: str, findings: Sequence[Finding], results: Results) -> Iterator[Line]:
     groups: defaultdict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in findings:
         groups[finding.backend, finding.reason].append(finding)
     for (backend, reason), group in list(groups.items())[:MAX_REASONS]:
-        cases = _extent(group, by_layer)
+        cases = _extent(group, results)
         ops = group[0].ops[0] if len(group) == 1 else counted(len(group), "op")
         yield Line(label, f"{backend}, {cases} of {ops}: {shortened(reason) or 'no reason given'}", "yellow")
     if len(groups) > MAX_REASONS:

@@ -34,10 +34,12 @@ def got_and_expected(element: Element) -> tuple[str, str]:
     return f"{element.got:.{digits}g}", f"{element.expected:.{digits}g}"
 
 
-def output_text(row: Row, by_layer: bool) -> str:
-    if row.output in ("", "output"):  # an op's only output needs no name
-        return ""
-    return f"layer {row.output}" if by_layer else row.output
+def output_text(row: Row) -> str:
+    """Which output it is. In a model, that is the node, with its type and place in the file."""
+    if row.place and row.place.name:
+        tensor = f", output {row.output}" if row.output != row.place.name else ""
+        return f"{row.place.unit} {row.place.name}, {row.op}{f', {row.where}' * bool(row.where)}{tensor}"
+    return "" if row.output == "output" else row.output  # an op's only output needs no name
 
 
 def index_text(element: Element) -> str:

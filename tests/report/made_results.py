@@ -2,7 +2,7 @@
 
 import math
 
-from conformance.judge.results import Element, Evidence, Row
+from conformance.judge.results import Element, Evidence, Place, Row
 
 HOSTILE = "=1+1 </script><img src=x onerror='window.hit=1'>[bold]\x1b[31m\x00\ud800\ufffe\n```\n::error::é"
 
@@ -31,3 +31,9 @@ def failure(case="a", **fields):
         "evidence": EVIDENCE,
     }
     return row(case, "fail", **defaults | fields)
+
+
+def layer(position, name=None, unit="layer", nodes=12):
+    """The fields of a row that make it a node of a model."""
+    name = name or str(position)
+    return {"output": name, "where": f"line {10 * position}", "place": Place(unit, nodes, name, position)}

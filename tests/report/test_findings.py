@@ -1,4 +1,4 @@
-from report.made_results import failure, row
+from report.made_results import failure, layer, row
 
 from conformance.judge.results import Results
 from conformance.report.findings import find
@@ -56,5 +56,12 @@ def test_each_kind_is_reported_apart():
 
 
 def test_in_a_network_the_first_wrong_layer_leads():
-    rows = [failure("net.cfg", output=layer, op=op) for layer, op in [("10", "a"), ("11", "a"), ("9", "b")]]
+    rows = [failure("net.cfg", op=op, **layer(at)) for at, op in [(10, "a"), (11, "a"), (9, "b")]]
     assert [found.example.output for found in find(Results(rows))] == ["9", "10"]
+
+
+def test_nodes_follow_the_graph_whatever_their_names():
+    rows = [failure("net.onnx", op=name, **layer(at, name, "node")) for at, name in [(1, "/a"), (0, "/z")]]
+    results = Results(rows)
+    assert [found.example.output for found in find(results)] == ["/z", "/a"]
+    assert (results.unit, Results([failure(output="3")]).unit) == ("node", "case")

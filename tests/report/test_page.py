@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from report.made_results import EVIDENCE, HOSTILE, failure, row
+from report.made_results import EVIDENCE, HOSTILE, failure, layer, row
 
 from conformance.judge.results import Results
 from conformance.report.html_report import write_html
@@ -113,8 +113,8 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(show):
 
 
 def test_a_network_is_plotted_by_layer(show):
-    passing = [row("net.cfg", output=str(layer), max_error_over_bound=0.5) for layer in range(11)]
-    page = show(Results([*passing, failure("net.cfg", output="11", max_error_over_bound=2.0)]))
+    passing = [row("net.cfg", **layer(at), max_error_over_bound=0.5) for at in range(11)]
+    page = show(Results([*passing, failure("net.cfg", **layer(11), max_error_over_bound=2.0)]))
     half = page.locator(".bars").bounding_box()["height"] / 2
     above = [bar.bounding_box()["height"] > half for bar in page.locator(".bars i").all()]
     assert above == [False] * 11 + [True]

@@ -2,7 +2,7 @@ import io
 import sys
 
 import pytest
-from report.made_results import HOSTILE, failure, row
+from report.made_results import HOSTILE, failure, layer, row
 
 from conformance.judge.results import Claim, Element, Results
 from conformance.report.folder import write_reports
@@ -75,7 +75,7 @@ def test_a_failure_with_a_named_cause_gets_no_advice_on_precision(summary):
 
 
 def test_a_network_is_counted_in_layers(summary):
-    rows = [row("net.cfg", output=str(layer), warning="11 bits") for layer in range(3)]
+    rows = [row("net.cfg", **layer(at), warning="11 bits") for at in range(3)]
     assert summary(rows)[0] == "precision: port.py, 3 layers of grid_sample: 11 bits"
 
 
