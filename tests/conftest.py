@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,7 @@ from conformance.jobs.run.gate import run_gate
 from conformance.jobs.run.plan import Plan
 from conformance.workers.pool import WorkerSettings
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

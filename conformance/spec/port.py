@@ -26,6 +26,7 @@ class Port:
     dialect: DialectName | None = None  # if it declares one
     source: str = ""  # what `-b` takes to load it
     loads_files: bool = False  # it runs a network whole, and not a call for each node
+    runs_onnx: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from conformance.arrays import Array
+from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
 from conformance.spec import OPS, Call
 
 RunNetwork = Callable[[Path, Path, Array, DialectName], Any]  # from a cfg, its weights and an input
+Session = Callable[[Outputs], Outputs]  # a loaded .onnx file: from its inputs to its outputs, by name
 
 
 class Unavailable(Exception):
@@ -67,6 +68,12 @@ class Backend:
     run_network: RunNetwork | None = None
     promised: frozenset[str] = frozenset()
     dialect: DialectName | None = None
+    # Loads an .onnx file, with or without optimisations. It and the session refuse by NotImplementedError.
+    open_onnx: Callable[[Path, bool], Session] | None = None
+
+    @property
+    def runs_onnx(self) -> bool:
+        return self.open_onnx is not None
 
 
 def functions_in(package: str) -> dict[str, Callable[..., Any]]:

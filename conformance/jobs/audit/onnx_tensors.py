@@ -1,6 +1,5 @@
 """The tensors of an ONNX model: initializers and constants, in every subgraph and function."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,8 +9,7 @@ from google.protobuf.message import DecodeError
 from onnx import GraphProto, NodeProto, TensorProto, numpy_helper
 
 from conformance.errors import InputError
-from conformance.files import open_regular
-from conformance.frameworks.darknet.weights import refuse_stand_in
+from conformance.frameworks.onnx.tensors import DAMAGE, located
 from conformance.jobs.audit.tensor import Place, Tensor, place_of, tensor_of
 
 
@@ -54,27 +52,8 @@ def _read(path: Path, place: Place, stored: TensorProto) -> Tensor:
     if any(word in TensorProto.DataType.Name(stored.data_type) for word in ("INT", "BOOL", "STRING")):
         return Tensor(place, None)
     try:
-        if stored.data_location == TensorProto.EXTERNAL:
-            content = _external_data(path, stored)
-            stored = TensorProto(data_type=stored.data_type, dims=stored.dims, raw_data=content)
-        with warnings.catch_warnings(action="ignore"):
-            values = numpy_helper.to_array(stored)
-    except (ValueError, TypeError, OverflowError, OSError, RuntimeError) as error:
+        values = located(path, stored).read()
+    except DAMAGE as error:
         raise InputError(f"{path}: cannot read the tensor {place.name}: {error}") from error
     # A lone infinity is a mask's value or an open limit, and float16 keeps it.
     return Tensor(place, None) if values.size == 1 and np.isinf(values).all() else tensor_of(place, values)
-
-
-def _external_data(path: Path, stored: TensorProto) -> bytes:
-    entries, folder = {entry.key: entry.value for entry in stored.external_data}, path.parent.resolve()
-    source = (folder / entries.get("location", "")).resolve()
-    if not source.is_relative_to(folder):
-        raise ValueError(f"its data, {entries['location']}, lies outside the model's folder")
-    with open_regular(source) as file:
-        refuse_stand_in(file)
-        size, offset = source.stat().st_size, int(entries.get("offset", 0))
-        length = int(entries.get("length", size - offset))
-        if not 0 <= offset <= offset + length <= size:
-            raise ValueError(f"{source.name} ends before its data does")
-        file.seek(offset)
-        return file.read(length)

@@ -1,0 +1,1 @@
+"""ONNX: reading and running its files, and the references of its operators."""
