@@ -8,6 +8,7 @@ from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.files import read_limited
 from conformance.frameworks.darknet.cfg.detect import detect_dialect
+from conformance.frameworks.darknet.cfg.detectors import warn_of_heads
 from conformance.frameworks.darknet.cfg.forks import FORKS, Fork, other_fork
 from conformance.frameworks.darknet.cfg.hazards import warn_of_crashes, warn_of_encoding
 from conformance.frameworks.darknet.cfg.layer import build_layer
@@ -83,6 +84,7 @@ def _build(
         )
         layers.append(build_layer(site))
     warn_of_crashes(layers, fork, warnings)
+    warn_of_heads(layers, net, source.shape, warnings)
     return Network(
         dialect=dialect,
         dialect_reason=reason,

@@ -13,6 +13,16 @@ from conformance.wording import quote, suggestion
 MAX_LIST_LENGTH = 1_000
 _MAX_CLUES = 2
 _COMMENT = re.compile(r"#|;|//")
+# Other frameworks' names. The nearest spelling may be another function, as selu is for silu.
+_ACTIVATION_SYNONYMS = {
+    "silu": "swish",
+    "sigmoid": "logistic",
+    "leakyrelu": "leaky",
+    "lrelu": "leaky",
+    "identity": "linear",
+    "none": "linear",
+    "hardtanh": "hardtan",
+}
 
 
 class SectionReader:
@@ -70,6 +80,8 @@ class SectionReader:
             hint = ": a comment needs a line of its own"
         elif key == "activation" and name in other_fork(self.fork).activations:
             hint = f": only {other_fork(self.fork).name} knows it"
+        elif key == "activation" and (own := _ACTIVATION_SYNONYMS.get(name.lower().replace("_", ""))):
+            hint = f": {'darknet' if own in choices else other_fork(self.fork).name} calls it {own}"
         else:
             hint = suggestion(name, choices)
         self.warn(f"unknown {key} {quote(name)} becomes {fallback}{hint}", key)
