@@ -28,6 +28,7 @@ BUILT_IN = {
     "darknet": BuiltIn("darknet", "the real darknet: Debian's library, or the build that --library names"),
     "opencv": BuiltIn("opencv", "darknet's files loaded by cv2.dnn (extra: opencv)"),
     "onnxruntime": BuiltIn("onnxruntime", "GridSample and Cast on the CPU (extra: onnxruntime)"),
+    "ncnn": BuiltIn("ncnn", "darknet's layers, GridSample and casts on the CPU (extra: ncnn)"),
     "torch-half": BuiltIn("torch_half", "torch's grid_sample on the CPU in float16 (extra: torch)"),
 }
 # Without `-b`, whichever of these can run.

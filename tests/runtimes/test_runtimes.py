@@ -114,3 +114,22 @@ def test_under_flush_to_zero_any_subnormal_may_win_a_window():
     first = x[..., :1, :1]
     assert not wrong_elements(first, call.expect(FLOAT32.flushing())["output"]).any()
     assert wrong_elements(first, call.expect()["output"]).all()
+
+
+@pytest.mark.parametrize(
+    ("op", "settings"),
+    [
+        (
+            "convolutional",
+            {"shape": (2, 8, 9, 7), "filters": 8, "size": 3, "batch_normalize": True, "groups": 2},
+        ),
+        ("deconvolutional", {"shape": (1, 2, 3, 4), "filters": 3, "size": 3, "stride": 2}),
+        ("maxpool", {"shape": (2, 4, 5, 6), "size": 2, "values": "negative"}),
+        ("from_bfloat16", {}),
+    ],
+)
+def test_ncnn_computes_rightly(op, settings):
+    call = Case(op, settings).call()
+    outcome = outcome_of("ncnn", "ncnn", call)
+    assert outcome.status == "ran"
+    assert not list(failures(call, outcome, FLOAT32.flushing()))

@@ -183,3 +183,11 @@ def test_a_tensor_is_written_to_the_bit(tensor):
 @given(st.text(alphabet="a=[]#\n\r\t\f\\\"'é"))
 def test_text_stays_text(text):
     assert ast.literal_eval(text_literal(text)) == text
+
+
+@pytest.mark.parametrize("case", ["upsample/stride:41/1x1x2x2", "to_float16/defaults/subnormal+3"])
+def test_a_script_shows_a_fault_with_ncnn_alone(case):
+    pytest.importorskip("ncnn")
+    _, script = searched("ncnn", built_in_cases()[case], budget=30)
+    assert "conformance" not in script.text
+    assert exit_of(script)

@@ -20,6 +20,7 @@ _FORMS: dict[str, Form] = {
     "opencv": model_files.opencv,
     "darknet": model_files.darknet,
     "onnxruntime": functions.onnxruntime,
+    "ncnn": functions.ncnn,
     "torch": functions.torch,
     "torch-cuda": functions.torch,
     "torch-half": functions.torch_half,

@@ -12,7 +12,7 @@ from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.run_network import takes_dialect
 from conformance.jobs.shrink.failure import Failure
 from conformance.jobs.shrink.scripts.inline import source_lines
-from conformance.jobs.shrink.scripts.literals import literal, tensor_lines
+from conformance.jobs.shrink.scripts.literals import literal, tensor_lines, text_literal
 from conformance.jobs.shrink.scripts.model_files import written_model
 from conformance.spec import Call
 from conformance.spec.registry import USER_FILES
@@ -43,6 +43,27 @@ def onnxruntime(spec: BackendSpec, failure: Failure) -> list[str]:
         return [*lines, f"(result,) = session.run(None, {{{feeds}}})"]
     helper = source_lines("conformance.backends.onnxruntime", "cast_in_place")
     return [*helper, *lines, f'result = cast_in_place(session, x, "{CASTS[call.name]}")']
+
+
+def ncnn(spec: BackendSpec, failure: Failure) -> list[str]:
+    from conformance.backends.ncnn import CASTS, model_of, nets
+
+    call = failure.call
+    if call.name in CASTS:
+        function, dtype = CASTS[call.name]
+        computed = (
+            f'result = cast("{function}", x, {dtype.__module__.replace("numpy", "np")}.{dtype.__name__})'
+        )
+        return [*source_lines(nets.__name__, "cast"), *tensor_lines(call.tensors), computed]
+    if call.op.graph:
+        raise NotImplementedError
+    param, weights, inputs = model_of(call)
+    return [
+        *source_lines(nets.__name__, "forward"),
+        *tensor_lines({**inputs, "weights": weights}),
+        f"param = {text_literal(param)}",
+        f"result = forward(param, weights, [{', '.join(inputs)}])",
+    ]
 
 
 def torch(spec: BackendSpec, failure: Failure) -> list[str]:
