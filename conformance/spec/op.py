@@ -15,6 +15,7 @@ from msgspec import Meta
 
 from conformance.arrays import Array, Outputs
 from conformance.bounds import Bounded, Expected, Profile
+from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.spec.draw import Draw, Pattern
 
@@ -74,6 +75,8 @@ class Op:
     graph: Callable[[Any], Any] | None = None
     case_files: Mapping[str, Callable[[Path], dict[str, Any]]] = field(default_factory=dict)
     has_dialects: bool = False  # its cases may say which dialect to run, and at what size to build it first
+    # What it takes from its `dialect`. A port of one dialect also runs the cases of those that give the same.
+    variant: Callable[[DialectName], object] = str
     function_name: str = ""
 
     @property

@@ -102,7 +102,8 @@ def keywords_for(
         return call.keywords | ({"dialect": call.dialect} if asks else {})
     if missing := sorted(call.needs() - {"dialect"} - declared):
         raise NotImplementedError(f"{call.name} does not take {', '.join(missing)}")
-    if call.keywords.get("dialect", dialect) != dialect and "dialect" not in declared:
+    followed, wanted = map(call.op.variant, (dialect, call.keywords.get("dialect", dialect)))
+    if followed != wanted and "dialect" not in declared:
         raise NotImplementedError(other_dialect(call.dialect, dialect))
     return {
         name: value for name, value in {**call.keywords, "dialect": call.dialect}.items() if name in declared

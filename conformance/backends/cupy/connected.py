@@ -2,7 +2,7 @@ from typing import Any
 
 from conformance.backends.cupy.bias_norm_activation import add, finish, finish_backward
 from conformance.backends.cupy.matrices import multiply, multiply_rows
-from conformance.backends.cupy.runtime import DeviceArray
+from conformance.backends.cupy.runtime import DeviceArray, empty, launch
 
 
 def connected(x: DeviceArray, weights: DeviceArray, biases: DeviceArray, **options: Any) -> DeviceArray:
@@ -18,6 +18,9 @@ def connected_backward(
     previous_delta: DeviceArray | None,
     **options: Any,
 ) -> tuple[DeviceArray | None, ...]:
+    if options["dialect"] == "pjreddie-gpu":
+        unclamped, delta = delta, empty(delta.shape)
+        launch("activations.clamp_to_one", delta.size, unclamped, delta)
     delta, *updates = finish_backward(_sums(x, weights), biases, delta, **options)
     rows = delta.reshape(x.shape[0], -1)
     x_delta = add(multiply(rows, weights), previous_delta).reshape(*x.shape)

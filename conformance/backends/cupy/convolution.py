@@ -86,21 +86,29 @@ def convolutional(
     dialect: str,
     **options: Any,
 ) -> DeviceArray:
-    operands = binarized(x, weights) if xnor else (x, weights)
+    if xnor:
+        x, weights = binarized(x, weights, dialect)
+    elif binary and dialect == "pjreddie-gpu":
+        weights = _signed_means(weights)
     strides = (1, 1) if antialiasing else (stride_y, stride_x)
     dilation = dilation if weights.shape[-1] > 1 else 1
-    sums = Convolution.of(*operands, strides, padding, groups, dialect, dilation).output()
+    sums = Convolution.of(x, weights, strides, padding, groups, dialect, dilation).output()
     y = finish(sums, biases, dialect=dialect, **options)
     return blur(y, antialiasing, stride_y, stride_x)
 
 
-def binarized(x: DeviceArray, weights: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
-    signs, signed_means, means = empty(x.shape), empty(weights.shape), empty(weights.shape[:1])
+def binarized(x: DeviceArray, weights: DeviceArray, dialect: str) -> tuple[DeviceArray, DeviceArray]:
+    signs = empty(x.shape)
+    launch("xnor.signs", x.size, x, None, signs, 1, dialect == "pjreddie-gpu")
+    return signs, _signed_means(weights)
+
+
+def _signed_means(weights: DeviceArray) -> DeviceArray:
+    signed_means, means = empty(weights.shape), empty(weights.shape[:1])
     terms = weights.size // means.size
     launch("xnor.mean_sizes", means.size, weights, means, terms)
-    launch("xnor.signs", weights.size, weights, means, signed_means, terms)
-    launch("xnor.signs", x.size, x, None, signs, 1)
-    return signs, signed_means
+    launch("xnor.signs", weights.size, weights, means, signed_means, terms, False)
+    return signed_means
 
 
 def convolutional_backward(

@@ -23,9 +23,11 @@ def normalization(x: DeviceArray, *, size: int, alpha: float, beta: float, kappa
     return y
 
 
-def l2norm(x: DeviceArray) -> DeviceArray:
+def l2norm(x: DeviceArray, *, dialect: str) -> DeviceArray:
     if len(x.shape) == 2:
         return copy(x)
     y = empty(x.shape)
-    launch("normalizations.unit_length", x.size // x.shape[1], x, y, Channels.of(x))
+    launch(
+        "normalizations.unit_length", x.size // x.shape[1], x, y, Channels.of(x), dialect == "pjreddie-gpu"
+    )
     return y

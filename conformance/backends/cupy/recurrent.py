@@ -24,7 +24,7 @@ def rnn(
         own = {1: "logistic", 2: "loggy"}.get(logistic, activation) if name == "self" else activation
         return connected(source, activation=own, dialect=dialect, **_parts(name, tensors))
 
-    y = _recur(sublayer, x, time_steps, shortcut)
+    y = _recur(sublayer, x, time_steps, shortcut and dialect != "pjreddie-gpu")
     return y if dialect == "alexeyab" else y.reshape(x.shape[0], -1)
 
 
@@ -34,7 +34,7 @@ def crnn(x: DeviceArray, *, activation: str, dialect: str, **options: Any) -> De
     def sublayer(name: str, source: DeviceArray) -> DeviceArray:
         parts = _parts(name, options)
         weights = parts.pop("weights")
-        source, weights = binarized(source, weights) if options["xnor"] else (source, weights)
+        source, weights = binarized(source, weights, dialect) if options["xnor"] else (source, weights)
         convolution = Convolution.of(
             source, weights, strides, options["padding"], options["groups"], dialect, options["dilation"]
         )

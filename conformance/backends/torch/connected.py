@@ -14,6 +14,8 @@ def connected_backward(
     x: Tensor, weights: Tensor, biases: Tensor, delta: Tensor, **options: Any
 ) -> tuple[Tensor | None, ...]:
     x, weights = x.detach().requires_grad_(), weights.detach().requires_grad_()
+    if options["dialect"] == "pjreddie-gpu":
+        delta = delta.nan_to_num(-1).clamp(-1, 1)
     return gradients(_sums(x, weights), x, weights, biases, delta, **options)
 
 

@@ -29,7 +29,9 @@ def convolutional(
     **options: Any,
 ) -> Tensor:
     if xnor:
-        x, weights = binarized(x, weights)
+        x, weights = binarized(x, weights, dialect)
+    elif binary and dialect == "pjreddie-gpu":
+        _, weights = binarized(x, weights, dialect)
     strides = (stride_y, stride_x)
     dilation = dilation if weights.shape[-1] > 1 else 1
     sums = convolve(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
@@ -37,9 +39,10 @@ def convolutional(
     return blur(y, antialiasing, strides)
 
 
-def binarized(x: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def binarized(x: Tensor, weights: Tensor, dialect: str) -> tuple[Tensor, Tensor]:
     mean = weights.abs().mean((1, 2, 3), keepdim=True)
-    return torch.where(x > 0, 1.0, -1.0), torch.where(weights > 0, mean, -mean)
+    is_positive = x >= 0 if dialect == "pjreddie-gpu" else x > 0
+    return torch.where(is_positive, 1.0, -1.0), torch.where(weights > 0, mean, -mean)
 
 
 def convolutional_backward(

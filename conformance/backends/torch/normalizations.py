@@ -28,5 +28,8 @@ def normalization(x: Tensor, *, size: int, alpha: float, beta: float, kappa: flo
     return x * (kappa + alpha * (windows.sum(-1) - forgotten)).pow(-beta)
 
 
-def l2norm(x: Tensor) -> Tensor:
-    return x if x.dim() == 2 else torch.div(x, torch.linalg.vector_norm(x, dim=1, keepdim=True))
+def l2norm(x: Tensor, *, dialect: str) -> Tensor:
+    if x.dim() == 2:
+        return x
+    length = torch.linalg.vector_norm(x, dim=1, keepdim=True)
+    return torch.div(x, length.masked_fill(length == 0, 1) if dialect == "pjreddie-gpu" else length)

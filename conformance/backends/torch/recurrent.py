@@ -25,7 +25,7 @@ def rnn(
         own = {1: "logistic", 2: "loggy"}.get(logistic, activation) if name == "self" else activation
         return connected(source, activation=own, dialect=dialect, **_tensors_of(name, tensors))
 
-    y = _recur(sublayer, x, time_steps, shortcut)
+    y = _recur(sublayer, x, time_steps, shortcut and dialect != "pjreddie-gpu")
     return y if dialect == "alexeyab" else y.flatten(1)
 
 
@@ -46,7 +46,7 @@ def crnn(
     def sublayer(name: str, source: Tensor) -> Tensor:
         own = _tensors_of(name, tensors)
         weights = own.pop("weights")
-        source, weights = binarized(source, weights) if xnor else (source, weights)
+        source, weights = binarized(source, weights, dialect) if xnor else (source, weights)
         sums = convolve(source, weights, (stride, stride), padding, groups, dialect, dilation)
         return finish(sums, activation=activation, dialect=dialect, **own)
 

@@ -12,6 +12,17 @@ class Dialect:
     epsilon_outside: float
     # The CUDA cost layer, which honours options that the CPU's ignores.
     gpu_cost: bool = False
+    # Without it [l2norm] divides a zero vector by zero.
+    l2norm_keeps_zeros: bool = False
+    # [connected] clamps its incoming delta to ±1.
+    clamps_connected_delta: bool = False
+    # `binary` turns a convolution's weights into ± their filter's mean size.
+    binary_works: bool = False
+    # Under xnor an input of zero counts as +1.
+    xnor_zero_is_positive: bool = False
+    rnn_shortcut_works: bool = True
+    # [softmax] under `spatial` starts a run of channels at every channel, so that its threads collide.
+    spatial_softmax_races: bool = False
     # Without it the detector letterboxes an image even if the cfg does not say `letter_box=1`.
     stretches_images: bool = False
     # Without it a 1×1 convolution reads its input as if it had been subsampled already.
@@ -29,7 +40,17 @@ class Dialect:
 
 DIALECTS: dict[DialectName, Dialect] = {
     "pjreddie": Dialect(epsilon_inside=0.0, epsilon_outside=1e-6),
-    "pjreddie-gpu": Dialect(epsilon_inside=1e-5, epsilon_outside=0.0, gpu_cost=True),
+    "pjreddie-gpu": Dialect(
+        epsilon_inside=1e-5,
+        epsilon_outside=0.0,
+        gpu_cost=True,
+        l2norm_keeps_zeros=True,
+        clamps_connected_delta=True,
+        binary_works=True,
+        xnor_zero_is_positive=True,
+        rnn_shortcut_works=False,
+        spatial_softmax_races=True,
+    ),
     "alexeyab": Dialect(
         epsilon_inside=1e-5,
         epsilon_outside=0.0,

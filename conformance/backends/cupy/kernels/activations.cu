@@ -29,3 +29,7 @@ KERNEL share(Index count, const float* x, float* y, Channels layout, Sharing sha
         for (int channel = 0; channel < layout.channels; ++channel) y[layout.offset(channel, pixel)] /= total;
     }
 }
+
+KERNEL clamp_to_one(Index count, const float* x, float* y) {
+    FOR_EACH(at, count) y[at] = x[at] > 1 ? 1 : x[at] > -1 ? x[at] : -1;
+}

@@ -16,14 +16,14 @@ KERNEL local_response(Index count, const float* x, float* y, Channels layout, in
 }
 
 // An item is a pixel.
-KERNEL unit_length(Index count, const float* x, float* y, Channels layout) {
+KERNEL unit_length(Index count, const float* x, float* y, Channels layout, bool keeps_zeros) {
     FOR_EACH(pixel, count) {
         float squares = 0;
         for (int channel = 0; channel < layout.channels; ++channel) {
             const float value = x[layout.offset(channel, pixel)];
             squares += value * value;
         }
-        const float length = sqrtf(squares);
+        const float length = keeps_zeros && squares == 0 ? 1 : sqrtf(squares);
         for (int channel = 0; channel < layout.channels; ++channel) {
             const Index at = layout.offset(channel, pixel);
             y[at] = x[at] / length;

@@ -18,6 +18,7 @@ from conformance.frameworks.darknet.cfg.reader import SectionReader
 from conformance.frameworks.darknet.cfg.rules.site import Site
 from conformance.frameworks.darknet.cfg.sections import CfgError, Section, Warnings, split_sections
 from conformance.frameworks.darknet.cfg.tree import TreeFiles
+from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.wording import quote, suggestion
 
 
@@ -76,6 +77,7 @@ def _build(
         _check_name(section, fork)
         site = Site(
             cfg=SectionReader(section, fork, warnings),
+            arithmetic=DIALECTS[dialect],
             input=layers[-1].result if layers else source,
             earlier=layers,
             time_steps=time_steps,

@@ -3,15 +3,18 @@
 import math
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded, OneOf, matmul
+from conformance.bounds.pieces import maximum, where
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish, draw_weighted
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
+from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
 from conformance.spec import Size
@@ -68,7 +71,14 @@ def connected_backward(
     activation: ActivationName = "logistic",
     dialect: DialectName = DEFAULT_DIALECT,
 ) -> tuple[Bounded | None, ...]:
+    if DIALECTS[dialect].clamps_connected_delta:
+        delta = _clamped(delta)
     deltas = Finish(activation, dialect, biases, scales).backward(connected_sums(x, weights), delta)
     rows = deltas.sums.reshape(x.shape[0], -1)
     x_delta = onto(previous_delta, matmul(rows, weights).reshape(*x.shape))
     return x_delta, matmul(rows.transpose(1, 0), x.reshape(x.shape[0], -1)), deltas.biases, deltas.scales
+
+
+def _clamped(delta: Bounded) -> Bounded:
+    """To ±1, by `fmaxf` and then `fminf`, which take NaN to −1."""
+    return -maximum(-maximum(where(~np.isnan(delta.value), delta, -1.0), -1), -1)

@@ -75,13 +75,18 @@ def convolutional(
 ) -> Bounded | OneOf:
     """With `scales` it normalises: by the rolling statistics, or under `train` by the batch's own.
 
-    `binary` changes nothing, and `flipped` only how a .weights file stores `weights`.
+    `binary` works only on a GPU, and `flipped` changes only how a .weights file stores `weights`.
     """
     _check_shapes(x, weights, biases, groups)
     strides = (stride_y, stride_x)
     dilation = dilation if weights.shape[-1] > 1 else 1  # the fork's parser does this, but not for crnn
     patches = Patches.of(x, weights, (1, 1) if antialiasing else strides, padding, groups, dialect, dilation)
-    sums = binary_sums(patches, x, weights, dialect) if xnor else patches.convolve(x, weights)
+    if xnor:
+        sums = binary_sums(patches, x, weights, dialect)
+    else:
+        sums = patches.convolve(
+            x, _binarized(weights) if binary and DIALECTS[dialect].binary_works else weights
+        )
     y = Finish(activation, dialect, biases, scales, rolling_mean, rolling_variance).forward(sums, train)
     return blur(summand(y), antialiasing, strides) if antialiasing else y
 
@@ -98,10 +103,16 @@ def _check_shapes(x: Bounded, weights: Bounded, biases: Bounded, groups: int) ->
 
 
 def binary_sums(patches: Patches, x: Bounded, weights: Bounded, dialect: DialectName) -> Bounded:
-    """Inputs become ±1, and weights ± their filter's mean size. Zero counts as negative; padding stays 0."""
-    mean = abs(weights).sum((1, 2, 3), keepdims=True) / math.prod(weights.shape[1:])
-    sums = patches.convolve(_sign(x), (_sign(weights) * mean).settled())
+    """Inputs become ±1, and weights are binarised. Padding stays 0."""
+    signs = -_sign(-x) if DIALECTS[dialect].xnor_zero_is_positive else _sign(x)
+    sums = patches.convolve(signs, _binarized(weights))
     return sums.unspecified(patches.padded()) if DIALECTS[dialect].xnor_padding_varies else sums
+
+
+def _binarized(weights: Bounded) -> Bounded:
+    """Plus or minus their filter's mean size. Zero counts as negative."""
+    mean = abs(weights).sum((1, 2, 3), keepdims=True) / math.prod(weights.shape[1:])
+    return (_sign(weights) * mean).settled()
 
 
 def _sign(x: Bounded) -> Bounded:

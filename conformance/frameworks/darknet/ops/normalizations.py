@@ -12,6 +12,7 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     normalize,
     per_channel,
 )
+from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Draw, Nchw, Pattern, Size
@@ -95,13 +96,14 @@ def _draw_l2norm(
     return {"x": x.reshape(len(x), -1) if shapeless else x}
 
 
-@darknet_op(draw=_draw_l2norm)
-def l2norm(x: Bounded) -> Bounded:
-    """Across channels, with no epsilon: a zero vector gives NaN. Shapeless input, [N, n], is copied."""
+@darknet_op(draw=_draw_l2norm, variant=lambda dialect: DIALECTS[dialect].l2norm_keeps_zeros)
+def l2norm(x: Bounded, *, dialect: DialectName = DEFAULT_DIALECT) -> Bounded:
+    """Across channels, with no epsilon: zeros give NaN, or 0 on a GPU. Shapeless input, [N, n], is copied."""
     if len(x.shape) == 2:
         return x
     x = x.settled()
     is_zero = ((x.value == 0) & (x.radius == 0)).all(1, keepdims=True)
-    y = where(is_zero, x.lift(np.nan), x / sqrt((x * x).sum(1, keepdims=True)))
+    of_zeros = x.lift(0.0 if DIALECTS[dialect].l2norm_keeps_zeros else np.nan)
+    y = where(is_zero, of_zeros, x / sqrt((x * x).sum(1, keepdims=True)))
     # Beside an infinity a quotient gives 0, and a refined reciprocal root NaN.
     return y.unspecified(np.isinf(x.value).sum(1, keepdims=True) > 0)

@@ -89,6 +89,7 @@ def rnn(
         own = _SELF_ACTIVATIONS.get(logistic, activation) if name == "self" else activation
         return finished(name, connected_sums(source, tensors[f"{name}_weights"]), tensors, own, dialect)
 
+    shortcut = shortcut and DIALECTS[dialect].rnn_shortcut_works
     return as_reported(_recur(sublayer, x, time_steps, shortcut), "rnn", dialect)
 
 

@@ -78,5 +78,8 @@ def normalization(style: Style, x: Array, *, size: int, alpha: float, beta: floa
     return x * norm ** single(-beta) if style.reciprocal else x / norm ** single(beta)
 
 
-def l2norm(style: Style, x: Array) -> Array:
-    return x if x.ndim == 2 else style.divide(x, np.sqrt(style.dot(x, x, 1))[:, None])
+def l2norm(style: Style, x: Array, *, dialect: str) -> Array:
+    if x.ndim == 2:
+        return x
+    length = np.sqrt(style.dot(x, x, 1))[:, None]
+    return style.divide(x, np.where((length == 0) & (dialect == "pjreddie-gpu"), 1, length))

@@ -17,7 +17,7 @@ def rnn(style: Style, x: Array, *, activation: str, logistic: int, dialect: str,
         own = {1: "logistic", 2: "loggy"}.get(logistic, activation) if name == "self" else activation
         return connected(style, source, activation=own, dialect=dialect, **_own(name, options))
 
-    y = _unroll(style, sublayer, x, options["time_steps"], options["shortcut"])
+    y = _unroll(style, sublayer, x, options["time_steps"], options["shortcut"] and dialect != "pjreddie-gpu")
     return y if dialect == "alexeyab" else y[..., 0, 0]
 
 

@@ -41,9 +41,12 @@ def convolutional(
     in_crnn: bool = False,
     **options: Any,
 ) -> Array:
-    if xnor:
+    on_gpu = options["dialect"] == "pjreddie-gpu"
+    if xnor or (on_gpu and options.get("binary")):
         size = style.mean(np.abs(weights), (1, 2, 3), weights[0].size).reshape(-1, 1, 1, 1)
-        x, weights = single(np.where(x > 0, 1, -1)), np.where(weights > 0, size, -size)
+        weights = np.where(weights > 0, size, -size)
+    if xnor:
+        x = single(np.where(x >= 0 if on_gpu else x > 0, 1, -1))
     strides = (stride_y, stride_x)
     dilation = dilation if weights.shape[-1] > 1 or in_crnn else 1
     indices, _ = _patches(
@@ -97,6 +100,8 @@ def connected_backward(
     **options: Any,
 ) -> Gradients:
     flat = x.reshape(len(x), -1)
+    if options["dialect"] == "pjreddie-gpu":
+        delta = np.fmin(np.fmax(delta, -1), 1)
     delta, *updates = _unfinish(
         style, style.matmul(flat, weights.T)[..., None, None], biases, delta, **options
     )

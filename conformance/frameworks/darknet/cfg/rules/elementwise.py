@@ -42,9 +42,14 @@ def softmax(site: Site) -> Plan:
     groups = cfg.integer("groups", 1, least=1)
     if site.input.size % groups:
         raise cfg.error(f"cannot split {site.input.size} values into {groups} groups", "groups")
-    if cfg.real("spatial", 0):
-        cfg.warn("spatial has no effect in darknet's CPU code", "spatial")
     tree, refusal = tree_option(site, site.input.size)
+    if cfg.real("spatial", 0) and not site.arithmetic.spatial_softmax_races:
+        cfg.warn("spatial has no effect in darknet's CPU code", "spatial")
+    elif cfg.real("spatial", 0) and not tree:
+        groups = site.input.size  # right for one channel, where each value is alone in its softmax
+        if site.input.shape[0] != 1:
+            reason = "under spatial the GPU's threads overwrite one another and run past the output"
+            refusal = site.undefined(reason, "spatial")
     options = cfg.known(groups=groups, temperature=cfg.real("temperature", 1)) | tree
     return Plan(Extent(SHAPELESS, site.input.size), options, refusal=refusal)
 

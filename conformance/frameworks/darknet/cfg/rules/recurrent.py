@@ -23,6 +23,8 @@ def rnn(site: Site) -> Plan:
         shortcut=cfg.flag("shortcut"),
         logistic=cfg.integer("logistic", 0),
     )
+    if cfg.flag("shortcut") and not site.arithmetic.rnn_shortcut_works:
+        cfg.warn("shortcut has no effect in the GPU code of [rnn]", "shortcut")
     return _connected_cell(site, outputs, _simple_cell(site.input.size, hidden, outputs), options)
 
 

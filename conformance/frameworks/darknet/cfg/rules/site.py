@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from conformance.frameworks.darknet.cfg.network import Extent, Layer, Option, Shape, Tensor, image
 from conformance.frameworks.darknet.cfg.reader import SectionReader
 from conformance.frameworks.darknet.cfg.tree import TreeFiles
+from conformance.frameworks.darknet.dialects import Dialect
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Site:
     """A section and its place in the network."""
 
     cfg: SectionReader
+    arithmetic: Dialect
     input: Extent
     earlier: Sequence[Layer]
     time_steps: int

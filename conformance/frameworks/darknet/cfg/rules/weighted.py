@@ -1,5 +1,7 @@
 """Layers that apply learnt weights to one input."""
 
+from collections.abc import Container
+
 from conformance.frameworks.darknet.cfg.network import Tensor, image
 from conformance.frameworks.darknet.cfg.reader import SectionReader
 from conformance.frameworks.darknet.cfg.rules.site import Plan, Site
@@ -55,8 +57,10 @@ def convolutional(site: Site) -> Plan:
         xnor=xnor,
         antialiasing=antialiasing,
     )
+    if cfg.flag("binary") and site.arithmetic.binary_works:
+        options["binary"] = True
 
-    _warn_of_idle_keys(cfg, groups)
+    _warn_of_idle_keys(cfg, groups, options)
     if size == 1:
         _warn_of_pointwise_shortcut(cfg, strides, padding)
     if dilation > 1 and 2 * padding != size - 1:
@@ -131,9 +135,9 @@ def _statistics(channels: int, normalized: bool) -> tuple[Tensor, ...]:
     return tuple(Tensor(name, (channels,)) for name in STATISTICS if normalized)
 
 
-def _warn_of_idle_keys(cfg: SectionReader, groups: int) -> None:
+def _warn_of_idle_keys(cfg: SectionReader, groups: int, followed: Container[str]) -> None:
     for key in ("binary", "coordconv"):
-        if cfg.flag(key):
+        if cfg.flag(key) and key not in followed:
             cfg.warn(f"{key} has no effect in darknet's CPU code", key)
     if groups > 1 and cfg.flag("flipped") and not cfg.fork.flips_groups:
         cfg.warn(f"flipped with groups makes {cfg.fork.name} write out of bounds while loading", "flipped")
