@@ -10,6 +10,19 @@ from conformance.bounds.bounded import Bounded
 BLOCK_ELEMENTS = 1 << 15
 
 
+def elementwise(formula: Callable[[Bounded], Bounded], x: Bounded) -> Bounded:
+    flat = x.reshape(1, x.value.size)
+    return by_channel_blocks(lambda block: formula(flat[:, block]), flat.shape).reshape(*x.shape)
+
+
+def by_rows(formula: Callable[[Bounded], Bounded], x: Bounded, axis: int) -> Bounded:
+    """`formula` works along the last axis of what it is given, and keeps the shape."""
+    last = x.moved(lambda array: np.moveaxis(array, axis, -1))
+    rows = last.reshape(1, -1, last.shape[-1])
+    result = by_channel_blocks(lambda block: formula(rows[:, block]), rows.shape)
+    return result.moved(lambda array: np.moveaxis(array.reshape(last.shape), -1, axis))
+
+
 def by_channel_blocks(formula: Callable[[slice], Bounded], shape: tuple[int, ...]) -> Bounded:
     """`formula` gives the result, of `shape`, for a slice of axis 1."""
     channels = shape[1]

@@ -14,7 +14,11 @@ _LARGE = 1 << 16
 
 def sum_of_products(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bounded, terms: int) -> Bounded:
     """Apply a bilinear `form` that adds up at most `terms` products for each output."""
-    a, b = _as_multiplicand(a), _as_multiplicand(b)
+    return weighted_sum(form, _as_multiplicand(a), _as_multiplicand(b), terms)
+
+
+def weighted_sum(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bounded, terms: int) -> Bounded:
+    """The same, for a sum that is no matrix product, so that its operands keep all their digits."""
     value = form(a.value, b.value)
     if a.profile.is_typical:
         return _typical(form, a, b, value, terms)
@@ -26,7 +30,8 @@ def sum_of_products(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bou
 
 
 def matmul(a: Bounded, b: Bounded) -> Bounded:
-    return sum_of_products(np.matmul, a, b, terms=a.shape[-1])
+    """With NumPy's broadcasting, and its rules for vectors."""
+    return sum_of_products(lambda x, y: np.asarray(x @ y), a, b, terms=max(a.shape[-1], 1))
 
 
 def _typical(

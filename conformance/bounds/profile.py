@@ -92,9 +92,23 @@ class Profile:
         """The absolute error of one rounding near zero."""
         return self.storage.min_normal if self.flushes else self.storage.min_subnormal
 
-    def joint(self, *errors: Floats) -> Floats:
+    @cached_property
+    def working(self) -> Format:
+        """What a kernel computes coordinates and library functions in: never less than float32."""
+        return replace(SINGLE, is_typical=self.is_typical) if self.is_narrow else self.storage
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.storage.bits < SINGLE.bits
+
+    def steps(self, working: float, stored: float) -> float:
+        """The relative error of a formula: its roundings in the working format, and those in a 16-bit one."""
+        errors = self.working.growth(working), self.storage.growth(stored) if self.is_narrow else 0.0
+        return math.hypot(*errors) if self.is_typical else sum(errors)
+
+    def joint(self, *errors: Floats | float) -> Floats:
         """The error of several causes: their sum at worst, and typically the root of their squares."""
-        return reduce(np.hypot if self.is_typical else np.add, errors)
+        return np.asarray(reduce(np.hypot if self.is_typical else np.add, errors))
 
     def typical(self) -> "Profile":
         """The same arithmetic, with each rounding falling its own way."""

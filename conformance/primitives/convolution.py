@@ -9,10 +9,33 @@ import numpy as np
 from conformance.arrays import Floats
 from conformance.bounds import Bounded
 from conformance.bounds.products import sum_of_products
+from conformance.errors import InputError
 from conformance.primitives.fast_convolution import allow_fast_methods
-from conformance.primitives.windows import Windows
+from conformance.primitives.windows import Axes, Windows, spans
 
 _BAND_POSITIONS = 1024
+
+
+def transposed_convolution(
+    x: Bounded, weights: Bounded, strides: Axes, dilations: Axes, before: Axes, after: Axes, groups: int = 1
+) -> Bounded:
+    """Weights are [channels, filters / groups, *kernel]. The padding trims, or if negative adds zeros."""
+    kernel = weights.shape[2:]
+    axes = zip(x.shape[2:], strides, spans(kernel, dilations), before, after, strict=True)
+    plane = tuple((length - 1) * stride + span - low - high for length, stride, span, low, high in axes)
+    if min(plane) < 1:
+        raise InputError("the padding leaves nothing of the output")
+    zeros = [max(-low, 0) for low in before]
+    reached = tuple(length - extra for length, extra in zip(plane, zeros, strict=True))
+    windows = Windows(reached, kernel, strides, dilations, tuple(max(low, 0) for low in before), x.shape[2:])
+    sums = Convolution(windows, groups).spread(x, weights)
+    widths = [(0, 0), (0, 0), *((extra, 0) for extra in zeros)]
+    return sums.moved(lambda array: np.pad(array, widths)) if any(zeros) else sums
+
+
+def per_channel(vector: Bounded, x: Bounded) -> Bounded:
+    """Shaped to broadcast along axis 1 of `x`."""
+    return vector.reshape(-1, *[1] * (len(x.shape) - 2))
 
 
 @dataclass(frozen=True)

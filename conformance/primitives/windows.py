@@ -15,6 +15,17 @@ from conformance.spec.draw import MAX_ELEMENTS
 Axes = tuple[int, ...]  # a number for each axis that the windows slide along
 
 
+def spans(kernel: Axes, dilations: Axes) -> Axes:
+    return tuple((size - 1) * gap + 1 for size, gap in zip(kernel, dilations, strict=True))
+
+
+def same_padding(plane: Axes, kernel: Axes, strides: Axes, dilations: Axes) -> tuple[Axes, Axes]:
+    """Before and after, for a window at each stride of the input. An odd cell goes after."""
+    axes = zip(plane, spans(kernel, dilations), strides, strict=True)
+    totals = [max((length - 1) // stride * stride + span - length, 0) for length, span, stride in axes]
+    return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+
+
 @dataclass(frozen=True)
 class Windows:
     plane: Axes  # the input's lengths
@@ -28,6 +39,37 @@ class Windows:
         if min(self.counts) < 1:
             size = "x".join(map(str, dict.fromkeys(self.kernel)))
             raise InputError(f"a window of {size} does not fit a plane of {list(self.plane)}")
+
+    @classmethod
+    def padded(
+        cls,
+        plane: Axes,
+        kernel: Axes,
+        strides: Axes,
+        dilations: Axes,
+        before: Axes,
+        after: Axes,
+        ceil_mode: bool = False,
+    ) -> "Windows":
+        """As many as fit. Under `ceil_mode` one more may overhang, unless it would start in the padding."""
+
+        def count(length: int, span: int, stride: int, low: int, high: int) -> int:
+            steps = (length + low + high - span + (stride - 1) * ceil_mode) // stride
+            return steps + (not ceil_mode or steps * stride < length + low)
+
+        axes = zip(plane, spans(kernel, dilations), strides, before, after, strict=True)
+        return cls(plane, kernel, strides, dilations, before, tuple(count(*axis) for axis in axes))
+
+    def reduce(self, combine: np.ufunc, array: Floats, fill: float = 0.0) -> Floats:
+        """Each window's cells, combined. This is far quicker than reducing the axes of `unfold`."""
+        cells, rank = self.unfold(array, fill), len(self.plane)
+        if self.taps > math.prod(self.counts):
+            return combine.reduce(cells, axis=tuple(range(-2 * rank, -rank)))
+        first, *others = (cells[(..., *tap, *[slice(None)] * rank)] for tap in np.ndindex(self.kernel))
+        result = first.copy()
+        for cell in others:
+            combine(result, cell, out=result)
+        return result
 
     @property
     def taps(self) -> int:
@@ -69,7 +111,7 @@ class Windows:
 
     @property
     def _spans(self) -> Axes:
-        return tuple((size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilations, strict=True))
+        return spans(self.kernel, self.dilations)
 
     @property
     def _image(self) -> Any:

@@ -1,7 +1,7 @@
 """Darknet's activation functions and their slopes. Channels are on axis 1."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,8 @@ from conformance.bounds import Bounded, OneOf, exp
 from conformance.bounds.blocks import by_channel_blocks
 from conformance.bounds.pieces import difference, jump, kink, largest, where
 from conformance.errors import InputError
-from conformance.primitives.sigmoids import gelu, mish, sigmoid, swish, tanh
+from conformance.primitives.rectifiers import clip, elu, leaky
+from conformance.primitives.sigmoids import gelu_tanh, mish, sigmoid, swish, tanh
 
 ActivationName = Literal[
     "linear",
@@ -40,6 +41,7 @@ ActivationName = Literal[
 ]
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507, 1.6732
+_GELU_LINEAR, _GELU_CUBIC = 0.797885, 0.035677
 _CHANNEL_EPSILON = 1e-4
 
 
@@ -50,31 +52,22 @@ class Activation:
     slope: Callable[[Bounded, Bounded], Bounded | OneOf] | None = None
 
 
+def _clip(x: Bounded, low: float, high: float = np.inf) -> Bounded:
+    """Which way a comparison sends NaN depends on how it is phrased, and under -Ofast on the compiler."""
+    return clip(x, low, high).unspecified(np.isnan(x.value))
+
+
 def _relu(x: Bounded) -> Bounded:
-    return kink(x, 0, x, 0.0)
-
-
-def _leaky(x: Bounded, leak: float) -> Bounded:
-    """The same as `kink(x, 0, x, x * leak)`, in a fraction of its passes over memory."""
-    # Against a constant, `clip` is four times as fast as `maximum`.
-    slope = (x.value > -x.doubt).astype(np.float64).clip(leak, 1.0)
-    depth = (x.radius - x.value).clip(0.0, np.inf)
-    # The constant is rounded, and then the product.
-    radius = slope * x.radius + depth * (leak * x.profile.storage.growth(2))
-    radius += (depth > 0) * x.profile.underflow
-    if not radius.max(initial=0) < np.inf:
-        radius = np.where(np.isfinite(x.value), radius, x.radius)
-    value = np.maximum(x.value, leak * x.value)
-    return replace(x, value=value, radius=radius, magnitude=slope * x.magnitude, grain=0.0)
+    return _clip(x, 0)
 
 
 def _rectifier(leak: float) -> Activation:
-    return Activation(lambda x: _leaky(x, leak), lambda x, y: jump(x, 0, 1.0, leak))
+    return Activation(lambda x: leaky(x, leak), lambda x, y: jump(x, 0, 1.0, leak))
 
 
 def _exponential(scale: float, alpha: float) -> Activation:
     return Activation(
-        lambda x: kink(-x, 0, (exp(x) - 1) * alpha, x) * scale,
+        lambda x: elu(x, alpha, scale),
         # Darknet tests the output, which rounds to zero just below x = 0.
         lambda x, y: jump(-y, 0, y + y.lift(scale) * alpha, scale),
     )
@@ -146,21 +139,19 @@ ACTIVATIONS: dict[ActivationName, Activation] = {
     "tanh": Activation(tanh, lambda x, y: 1 - y * y),
     "elu": _exponential(1, 1),
     "selu": _exponential(_SELU_SCALE, _SELU_ALPHA),
-    "hardtan": Activation(
-        lambda x: _three_pieces(x, -1, 1, -1.0, x, 1.0), lambda x, y: _strictly_between(x, -1, 1, 1.0, 0.0)
-    ),
+    "hardtan": Activation(lambda x: _clip(x, -1, 1), lambda x, y: _strictly_between(x, -1, 1, 1.0, 0.0)),
     "lhtan": Activation(
         lambda x: _three_pieces(x, 0, 1, x * 0.001, x, _upper_tail(x, 1, 0.001)),
         lambda x, y: _strictly_between(x, 0, 1, 1.0, 0.001),
     ),
     "plse": Activation(_plse, _plse_slope),
     "stair": Activation(_stair, _stair_slope),
-    "revleaky": Activation(lambda x: _leaky(x, 0.1)),
-    "relu6": Activation(lambda x: _three_pieces(x, 0, 6, 0.0, x, 6.0)),
+    "revleaky": Activation(lambda x: leaky(x, 0.1)),
+    "relu6": Activation(lambda x: _clip(x, 0, 6)),
     "swish": Activation(swish),
     "mish": Activation(mish),
     "hard_mish": Activation(_hard_mish),
-    "gelu": Activation(gelu),
+    "gelu": Activation(lambda x: gelu_tanh(x, _GELU_LINEAR, _GELU_CUBIC)),
     "normalize_channels": Activation(_normalize_channels),
     "normalize_channels_softmax": Activation(lambda x: _share_of_channels(exp(x))),
     "normalize_channels_softmax_maxval": Activation(

@@ -9,6 +9,8 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, power, sqrt
 from conformance.dialects import DialectName
 from conformance.frameworks.darknet.dialects import DIALECTS
+from conformance.primitives.convolution import per_channel
+from conformance.primitives.norms import moments
 from conformance.spec import Draw
 
 # `small` variances tell one epsilon from another; `zero` tells where it is added.
@@ -27,20 +29,14 @@ def draw_statistics(draw: Draw, channels: int, variances: Variances) -> dict[str
     }
 
 
-def per_channel(vector: Bounded, x: Bounded) -> Bounded:
-    return vector.reshape(-1, *[1] * (len(x.shape) - 2))
-
-
 def channel_sums(x: Bounded) -> Bounded:
     return x.sum((0, *range(2, len(x.shape))))
 
 
 def batch_statistics(x: Bounded) -> tuple[Bounded, Bounded]:
     """Each channel's mean and its variance over N − 1, as in training."""
-    count = x.value.size // x.shape[1]
-    mean = (channel_sums(x) / count).settled()
-    centred = x - per_channel(mean, x)
-    return mean, (channel_sums(centred * centred) / (count - 1)).settled()
+    mean, variance = moments(x, (0, *range(2, len(x.shape))), correction=1)
+    return mean.reshape(-1), variance.reshape(-1)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     channel_sums,
     normalize,
     normalize_backward,
-    per_channel,
 )
+from conformance.primitives.convolution import per_channel
 from conformance.spec import Dims, Draw, Pattern, companion
 
 

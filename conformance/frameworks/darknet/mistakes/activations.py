@@ -143,13 +143,7 @@ def gelu_erf(right: Right, activation: str) -> Result:
 
     Use the tanh approximation.
     """
-
-    def exact(x: Bounded) -> Bounded:
-        gate = (1 + np.vectorize(math.erf, otypes=[float])(x.value / math.sqrt(2))) / 2
-        # Both forms round alike: a gate with an absolute error, times x.
-        return x.like(x.value * gate, gelu(x).radius).unspecified(np.isneginf(x.value))
-
-    return right(activation=Activation(exact)) if activation == "gelu" else None
+    return right(activation=Activation(gelu)) if activation == "gelu" else None
 
 
 @mistake(*_FORWARD)

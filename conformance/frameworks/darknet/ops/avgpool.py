@@ -12,6 +12,7 @@ from conformance.frameworks.darknet.arithmetic.windows import square_windows
 from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.maxpool import SIZE_LESS_ONE, STRIDE
+from conformance.primitives.pooling import average_pool, cell_counts
 from conformance.spec import Count, Draw, Nchw, Pattern, Size
 
 
@@ -52,5 +53,4 @@ def local_avgpool(
 ) -> Bounded:
     """maxpool's windows. Only cells inside the image count, so a window with none is unspecified."""
     windows = square_windows(x.shape[2:], size, (stride_y, stride_x), padding)
-    counts = windows.unfold(np.ones(x.shape[2:])).sum((0, 1))
-    return (x.moved(windows.unfold) / np.maximum(counts, 1)).sum((2, 3)).unspecified(counts == 0)
+    return average_pool(x, windows, cell_counts(windows))

@@ -1,13 +1,14 @@
 """What darknet does to an image before the first layer: bytes to floats, resizing and letterboxing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conformance.arrays import Array, Floats
+from conformance.arrays import Array
 from conformance.bounds import Bounded, Expected, OneOf, where
 from conformance.bounds.profile import SINGLE
 from conformance.frameworks.darknet.ops import darknet_op
+from conformance.primitives.resampling import Filter, Samples, resample
 from conformance.spec import Draw, Nchw, Pattern, Size
 
 LETTERBOX_GREY = 0.5
@@ -100,18 +101,7 @@ def _position_error(length: int) -> float:
 
 def _stretched(x: Bounded, count: int) -> Bounded:
     """Interpolate the last axis to `count` samples, of which the last is the source's last."""
-    last = x.shape[-1] - 1
-    position = np.linspace(last, 0, count)[::-1]
-    cell = position.astype(np.int64)
-    before, low, high = (x[..., np.clip(cell + step, 0, last)] for step in (-1, 0, 1))
-    after = x[..., np.minimum(cell + 2, last)]
-    fraction, error = position - cell, _position_error(last + 1)
-
-    def slope(one: Bounded, other: Bounded) -> Floats:
-        return np.abs(one.value - other.value) + one.radius + other.radius
-
-    # Near a sample, rounding may move the position into the neighbouring cell.
-    steepest = np.maximum(slope(low, high), np.where(fraction <= error, slope(before, low), 0))
-    steepest = np.maximum(steepest, np.where(fraction >= 1 - error, slope(high, after), 0))
-    # Written as a difference, the bound covers the two weights of the usual form too.
-    return (low + (high - low) * fraction).widened(np.nan_to_num(error * steepest, nan=np.inf)).settled()
+    samples = Samples.aligned("align_corners", x.shape[-1], count)
+    if count == 1:
+        samples = Samples(1, x.shape[-1] - 1, 0.0)
+    return resample(x, {-1: (replace(samples, reach=x.shape[-1] / 2), Filter())})

@@ -12,7 +12,7 @@ from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur, b
 from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.arithmetic.windows import square_windows
 from conformance.frameworks.darknet.ops import darknet_op
-from conformance.primitives.windows import Windows
+from conformance.primitives.pooling import window_cells
 from conformance.spec import Count, Draw, Nchw, Pattern, Size, companion, derived
 
 STRIDE = derived("stride", lambda stride: stride)
@@ -82,7 +82,7 @@ def maxpool(
         return _search(_channel_groups(x, out_channels))
     strides = (stride_y, stride_x)
     windows = square_windows(x.shape[2:], size, (1, 1) if antialiasing else strides, padding)
-    return blur(_search(_cells(x, windows)), antialiasing, strides)
+    return blur(_search(window_cells(x, windows)), antialiasing, strides)
 
 
 @darknet_op(draw=_draw_backward, outputs=("x_delta",))
@@ -97,7 +97,7 @@ def maxpool_backward(
 ) -> Bounded:
     """Each window's delta goes to the first of its largest cells."""
     windows = square_windows(x.shape[2:], size, (stride, stride), padding)
-    cells = _cells(x, windows).reshape(*x.shape[:2], size * size, *windows.counts)
+    cells = window_cells(x, windows).reshape(*x.shape[:2], size * size, *windows.counts)
     top = largest(cells, axis=2, keepdims=True)
     wins = (cells.value == top.value) & (top.value > -np.inf)
     routed = where(wins & (wins.cumsum(axis=2) == 1), delta[:, :, None], 0.0)
@@ -127,10 +127,6 @@ def _nan_follows(cells: Floats, top: Floats) -> Mask:
     order = np.arange(1, scanned.shape[2] + 1).reshape(-1, 1, 1)
     is_top = (scanned == top[:, :, None]) & (scanned > -np.inf)
     return np.asarray((order * np.isnan(scanned)).max(axis=2) > (order * is_top).max(axis=2))
-
-
-def _cells(x: Bounded, windows: Windows) -> Bounded:
-    return replace(x.moved(windows.unfold), value=windows.unfold(x.value, fill=-np.inf))
 
 
 def _channel_groups(x: Bounded, groups: int) -> Bounded:

@@ -10,11 +10,11 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     batch_statistics,
     draw_statistics,
     normalize,
-    per_channel,
 )
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
+from conformance.primitives.convolution import per_channel
 from conformance.spec import Draw, Nchw, Pattern, Size
 
 # Of a term of the running sum: alpha's own, the product's, and the square's as it enters and leaves.

@@ -1,40 +1,32 @@
 """Darknet's softmax: over equal groups of the flat input, or over the sibling groups of a class tree."""
 
 import math
-from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.bounds import Bounded, concatenate, exp
+from conformance.bounds import Bounded, concatenate
 from conformance.errors import InputError
 from conformance.frameworks.darknet.ops import darknet_op
+from conformance.primitives.softmax import softmax as plain_softmax
 from conformance.spec import Draw, Nchw, Size
 from conformance.spec.logits import Logits, draw_logits
 
 Tree = tuple[Size, ...]  # the lengths of the runs of classes that have one parent
 
-# Before the maximum is subtracted, a logit may be multiplied by 1 / temperature and by log₂e.
-_SCALINGS = 2
 # The temperature's own rounding and its reciprocal's, which scale all differences alike.
 _TEMPERATURE_ROUNDINGS = 6
 
 
 def probabilities(x: Bounded, axis: int, temperature: float = 1.0) -> Bounded:
-    if not x.shape[axis]:
-        return x
-    growth = x.profile.storage.growth
-    scaled = x.like(x.value / temperature)
-    error = x.radius / abs(temperature) + growth(_SCALINGS) * scaled.magnitude
-    # Any common shift cancels, so each logit is measured from the largest, which is then exact.
-    top = np.argmax(scaled.value, axis, keepdims=True)
-    gap = x.like(scaled.value - np.take_along_axis(scaled.value, top, axis))
-    roundings = 1 if temperature == 1 else 1 + _TEMPERATURE_ROUNDINGS
-    radius = error + np.take_along_axis(error, top, axis) + growth(roundings) * gap.magnitude
-    np.put_along_axis(radius, top, 0.0, axis)
-    weight = exp(replace(gap, radius=radius))
-    return weight / weight.sum(axis, keepdims=True)
+    if temperature == 1 or not x.shape[axis]:
+        return plain_softmax(x, axis)
+    # darknet divides each logit before it subtracts the maximum.
+    growth, scaled = x.profile.storage.growth, x.like(x.value / temperature)
+    gap = x.like(scaled.value - scaled.value.max(axis, keepdims=True))
+    own = growth(1) * scaled.magnitude + growth(_TEMPERATURE_ROUNDINGS) * gap.magnitude
+    return plain_softmax(scaled.widened(x.radius / abs(temperature) + own), axis)
 
 
 def tree_probabilities(x: Bounded, axis: int, tree: Tree, rest: Bounded, temperature: float = 1.0) -> Bounded:
