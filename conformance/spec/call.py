@@ -11,7 +11,7 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Bounded, Expected, Profile
 from conformance.bounds.expected import with_typical
-from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.spec.op import Op
 from conformance.spec.registry import OPS
 
@@ -30,7 +30,7 @@ class Call:
 
     @cached_property
     def keywords(self) -> dict[str, Any]:
-        return self.op.resolve({**self.given, "dialect": self.dialect})
+        return self.op.resolve({**self.given, "dialect": arithmetic_of(self.dialect)})
 
     @property
     def tensors(self) -> dict[str, Array]:

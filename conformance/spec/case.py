@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.errors import InputError
 from conformance.spec.call import Call
 from conformance.spec.draw import Draw
@@ -50,7 +50,7 @@ class Case:
         op = OPS[self.op]
         options = {name: self.settings[name] for name in op.options if name in self.settings}
         options.pop("dialect", None)
-        known = {**op.resolve(options), **self.settings, "dialect": self.dialect}
+        known = {**op.resolve(options), **self.settings, "dialect": arithmetic_of(self.dialect)}
         draw = Draw(self.id if self.seed is None else f"{self.id} {self.seed}")
         try:
             with np.errstate(all="ignore"):

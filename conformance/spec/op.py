@@ -15,7 +15,7 @@ from msgspec import Meta
 
 from conformance.arrays import Array, Outputs
 from conformance.bounds import Bounded, Expected, Profile
-from conformance.dialects import DialectName
+from conformance.dialects import DialectName, arithmetic_of
 from conformance.errors import InputError
 from conformance.spec.draw import Draw, Pattern
 
@@ -76,7 +76,7 @@ class Op:
     case_files: Mapping[str, Callable[[Path], dict[str, Any]]] = field(default_factory=dict)
     has_dialects: bool = False  # its cases may say which dialect to run, and at what size to build it first
     # What it takes from its `dialect`. A port of one dialect also runs the cases of those that give the same.
-    variant: Callable[[DialectName], object] = str
+    variant: Callable[[DialectName], object] = arithmetic_of
     function_name: str = ""
 
     @property

@@ -11,7 +11,7 @@ from typing import Any
 
 from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Profile
-from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.errors import InputError
 from conformance.spec import OPS, Call
 
@@ -96,18 +96,16 @@ def keywords_for(
     """The keywords that `function` declares. One that takes no `dialect` is taken to follow the one given."""
     if call.op.takes_sources and len(call.inputs) not in _input_counts(function, call.op.keywords):
         raise NotImplementedError(f"{call.name} does not take {len(call.inputs)} tensors")
-    declared = _declared(function)
+    declared, told = _declared(function), {"dialect": arithmetic_of(call.dialect)}
     if declared is None:
         asks = any(one.name == "dialect" for one in parameters_of(function))
-        return call.keywords | ({"dialect": call.dialect} if asks else {})
+        return call.keywords | (told if asks else {})
     if missing := sorted(call.needs() - {"dialect"} - declared):
         raise NotImplementedError(f"{call.name} does not take {', '.join(missing)}")
     followed, wanted = map(call.op.variant, (dialect, call.keywords.get("dialect", dialect)))
     if followed != wanted and "dialect" not in declared:
         raise NotImplementedError(other_dialect(call.dialect, dialect))
-    return {
-        name: value for name, value in {**call.keywords, "dialect": call.dialect}.items() if name in declared
-    }
+    return {name: value for name, value in (call.keywords | told).items() if name in declared}
 
 
 def other_dialect(wanted: DialectName, followed: DialectName) -> str:

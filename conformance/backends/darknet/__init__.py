@@ -14,7 +14,7 @@ from conformance.backends.darknet.library import Library
 from conformance.backends.darknet.networks import run_case, run_files
 from conformance.backends.darknet.patches import REMARKS
 from conformance.bounds import FLOAT32
-from conformance.dialects import DialectName
+from conformance.dialects import DialectName, arithmetic_of
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.spec import OPS, Call
 from conformance.workers.backend import Backend, BackendSpec, Unavailable
@@ -28,7 +28,7 @@ def load(spec: BackendSpec) -> Backend:
         raise Unavailable(f"{path} is missing: install Debian's darknet package, or give --library")
     library = Library(path)
     build = library.build
-    if spec.dialect == "alexeyab" and not spec.library:
+    if spec.dialect and arithmetic_of(spec.dialect) == "alexeyab" and not spec.library:
         raise Unavailable("Debian's darknet is pjreddie's; give a build of the fork with --library")
     if spec.fold_batchnorm and not build.folded_network_size:
         raise Unavailable(f"{build.title} cannot fold batch norm; give a build of the fork with --library")
@@ -41,7 +41,7 @@ def load(spec: BackendSpec) -> Backend:
             raise NotImplementedError(
                 "darknet's GPU path is not recorded; the reference follows its CUDA source"
             )
-        if call.dialect != build.dialect:
+        if arithmetic_of(call.dialect) != arithmetic_of(build.dialect):
             raise NotImplementedError(
                 f"the case is for the dialect {call.dialect}, and this is {build.title}"
             )

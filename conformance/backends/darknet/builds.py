@@ -1,8 +1,8 @@
-"""The two darknets as shared libraries: their structs (64-bit Linux, built without CUDA) and entry points."""
+"""The darknets as shared libraries: their structs (64-bit Linux, built without CUDA) and entry points."""
 
 from collections.abc import Mapping
 from ctypes import c_int, c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from conformance.dialects import DialectName
@@ -14,7 +14,7 @@ Fields = Mapping[str, tuple[int, Any]]  # by name: the offset and the C type
 class Build:
     dialect: DialectName
     title: str
-    marker: str  # a symbol that only this darknet exports
+    marker: str  # a symbol that tells this darknet from those after it in `BUILDS`
     predict: str  # takes pointers to the network and the input
     trains: bool  # whether the driver can run its training passes
     needs_patches: bool
@@ -22,6 +22,8 @@ class Build:
     layer: Fields
     network: Fields
     folded_network_size: int = 0  # of the struct that `fuse_conv_batchnorm` takes by value, if there is one
+    lists_boxes_by_anchor: bool = False  # and not by cell
+    symbols: Mapping[str, str] = field(default_factory=dict)  # of functions that it exports under other names
 
 
 def _fields(integers: Mapping[str, int], pointers: Mapping[str, int]) -> Fields:
@@ -92,4 +94,20 @@ ALEXEYAB = Build(
     network=_fields(integers={"n": 0, "h": 276, "w": 280}, pointers={"layers": 104, "workspace": 456}),
     folded_network_size=656,
 )
-BUILDS = (PJREDDIE, ALEXEYAB)
+HANK_AI = replace(
+    ALEXEYAB,
+    dialect="hank-ai",
+    title="hank-ai's darknet",
+    marker="darknet_version_string",
+    network=_fields(integers={"n": 0, "h": 272, "w": 276}, pointers={"layers": 104, "workspace": 432}),
+    folded_network_size=0,
+    lists_boxes_by_anchor=True,
+    symbols={
+        "load_weights": "_Z12load_weightsPN7Darknet7NetworkEPKc",
+        "resize_network": "_Z14resize_networkPN7Darknet7NetworkEii",
+        "load_image": "load_image_v2",
+        "resize_image": "_ZN7Darknet12resize_imageERK12DarknetImageii",
+        "letterbox_image": "_ZN7Darknet15letterbox_imageERK12DarknetImageii",
+    },
+)
+BUILDS = (PJREDDIE, HANK_AI, ALEXEYAB)  # hank-ai's has the fork's marker too

@@ -26,7 +26,7 @@ _DETECTION = {
             "itemsize": size,
         }
     )
-    for dialect, size in (("pjreddie", 48), ("alexeyab", 88))
+    for dialect, size in (("pjreddie", 48), ("alexeyab", 88), ("hank-ai", 96))
 }
 _CFG_KEYS = ("classes", "anchors", "mask", "scale_x_y", "new_coords", "yolo_point", "softmax")
 _NMS_KINDS = ("default", "greedynms", "diounms", "cornersnms")  # the fork's NMS_KIND
@@ -37,6 +37,8 @@ _HIERARCHY_THRESH = 0.5
 def run_decoding(library: Library, call: Call) -> Outputs:
     """Item by item: darknet decodes only the first, and pjreddie's takes a second for its mirror image."""
     (x,), section = call.inputs, call.name.removesuffix("_boxes")
+    if section in FORKS[library.build.dialect].undecoded_heads:
+        raise NotImplementedError(f"{library.build.title} decodes no boxes from [{section}]")
     network = _head_network(library, call, section)
     items = []
     for item in x:
@@ -48,7 +50,8 @@ def run_decoding(library: Library, call: Call) -> Outputs:
         every_objectness[:], every_score[:] = 0, 0
         every_objectness[listed], every_score[listed] = objectness, scores
         order = np.arange(len(boxes))
-        if section != "region" or DIALECTS[call.dialect].region_by_cell:
+        is_by_cell = section != "region" or DIALECTS[call.dialect].region_by_cell
+        if is_by_cell and not library.build.lists_boxes_by_anchor:
             order = order.reshape(item[0].size, -1).T.ravel()
         items.append((boxes[order], every_objectness[order], every_score[order]))
     return call.named([np.stack(output) for output in zip(*items, strict=True)])
@@ -57,7 +60,7 @@ def run_decoding(library: Library, call: Call) -> Outputs:
 def run_nms_sort(library: Library, call: Call) -> Outputs:
     boxes, scores = call.inputs
     thresh, kind, beta = (call.keywords[name] for name in ("thresh", "nms_kind", "beta_nms"))
-    if kind != "default" and library.build.dialect != "alexeyab":
+    if kind != "default" and library.build.dialect == "pjreddie":
         raise NotImplementedError(f"{library.build.title} has no nms_kind")
     how = (
         ("do_nms_sort", thresh)

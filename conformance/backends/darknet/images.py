@@ -47,8 +47,11 @@ def run_resizing(library: Library, call: Call) -> Outputs:
     is_letterbox = call.name == "letterbox_image"
     if (Letterbox.fit((rows, columns), (height, width)).height if is_letterbox else height) == 1:
         raise NotImplementedError("darknet reads out of bounds when it resizes to a height of 1")
-    sources = (_Image(columns, rows, channels, item.ctypes.data) for item in x)
-    results = (library.call(call.name, source, width, height, returns=_Image) for source in sources)
+    sources = [_Image(columns, rows, channels, item.ctypes.data) for item in x]
+    # C++ takes the image by reference.
+    by_reference = call.name in library.build.symbols
+    given = (ctypes.c_void_p(ctypes.addressof(source)) if by_reference else source for source in sources)
+    results = (library.call(call.name, source, width, height, returns=_Image) for source in given)
     return {"output": np.stack([_taken(library, result) for result in results])}
 
 

@@ -18,6 +18,7 @@ from conformance.backends.darknet.overruns import decline_loading_crash
 from conformance.backends.darknet.patches import patch_layers, patch_workspace, stand_in_truth
 from conformance.workers.backend import Unavailable
 
+_GPU_SYMBOLS = ("forward_network_gpu", "_Z15get_cuda_streamv")
 _FENV_BYTES = 64  # more than any platform's fenv_t
 _PROBE_CFG = "[net]\nbatch=1\nchannels=3\nheight=5\nwidth=7\n[upsample]\n[upsample]\n"
 _PROBE_SHAPES = [(3, 10, 14), (3, 20, 28)]
@@ -48,7 +49,7 @@ class Struct:
         return kind.from_address(self.address + offset)
 
 
-Argument = Struct | Path | Array | ctypes.Structure | int | float | None
+Argument = Struct | Path | Array | ctypes.Structure | ctypes.c_void_p | int | float | None
 
 
 class Library:
@@ -63,7 +64,7 @@ class Library:
         self._check_layout(path)
 
     def call(self, function: str, *arguments: Argument, returns: Any = None) -> Any:
-        entry = getattr(self._library, function)
+        entry = getattr(self._library, self.build.symbols.get(function, function))
         entry.restype = returns
         converted = [_as_argument(argument) for argument in arguments]
         self._libm.fesetenv(self._darknet_environment)
@@ -104,7 +105,7 @@ class Library:
         return layer.floats("output", (rows, *(shape if math.prod(shape) == size else (size,))))
 
     def _identify(self, path: Path) -> Build:
-        if hasattr(self._library, "forward_network_gpu"):
+        if any(hasattr(self._library, symbol) for symbol in _GPU_SYMBOLS):
             raise Unavailable(
                 f"{path} was built with CUDA, which moves its structs' fields; build with GPU=0"
             )

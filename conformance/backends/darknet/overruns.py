@@ -77,14 +77,18 @@ _OVERRUNS: dict[str, tuple[Callable[[Call], bool], str]] = {
 
 
 def decline_loading_crash(cfg: Path, dialect: DialectName) -> None:
-    if not FORKS[dialect].needs_an_image_layer:
+    fork = FORKS[dialect]
+    if not fork.needs_an_image_layer:
         return
     try:
         layers = read_network(cfg, dialect).layers
-    except InputError as error:  # the cfg was accepted as the other darknet's
-        raise NotImplementedError(f"{dialect} cannot read this cfg: {error}") from error
-    if crash := loading_crash(layers, FORKS[dialect]):
+    except InputError as error:  # the cfg was accepted as another darknet's
+        fault = str(error).removeprefix(f"{cfg}: ")
+        raise NotImplementedError(f"{dialect} cannot read this cfg: {fault}") from error
+    if crash := loading_crash(layers, fork):
         raise NotImplementedError(crash)
+    for kind in (layer.type for layer in layers if layer.type in fork.crashing_sections):
+        raise NotImplementedError(f"{dialect} crashes {fork.crashing_sections[kind]} [{kind}]")
 
 
 def decline_overrun(call: Call) -> None:

@@ -12,7 +12,7 @@ import msgspec
 
 from conformance.backends.user.offers import ARRAY_LIBRARIES, offered
 from conformance.bounds.profile import parse_profile
-from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.run_network import adapted, stageable_ops, takes_dialect, through_files
 from conformance.spec import Call
@@ -67,7 +67,9 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
         if function := functions.get(call.name):
             return function(*call.inputs, **keywords_for(function, call, dialect))
         assert whole and run_network
-        if call.dialect != dialect and not takes_dialect(whole):
+        if arithmetic_of(call.dialect) == arithmetic_of(dialect):
+            return through_files(run_network, call, dialect)
+        if not takes_dialect(whole):
             raise NotImplementedError(other_dialect(call.dialect, dialect))
         return through_files(run_network, call)
 

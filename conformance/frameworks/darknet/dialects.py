@@ -1,8 +1,9 @@
 """How the darknets' arithmetic differs. Ops read this table and never test a dialect's name."""
 
 from dataclasses import dataclass
+from typing import get_args
 
-from conformance.dialects import DialectName
+from conformance.dialects import DialectName, arithmetic_of
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Dialect:
     region_by_cell: bool = False
 
 
-DIALECTS: dict[DialectName, Dialect] = {
+_ARITHMETICS: dict[DialectName, Dialect] = {
     "pjreddie": Dialect(epsilon_inside=0.0, epsilon_outside=1e-6),
     "pjreddie-gpu": Dialect(
         epsilon_inside=1e-5,
@@ -62,4 +63,7 @@ DIALECTS: dict[DialectName, Dialect] = {
         crnn_padding=0,
         region_by_cell=True,
     ),
+}
+DIALECTS: dict[DialectName, Dialect] = {
+    name: _ARITHMETICS[arithmetic_of(name)] for name in get_args(DialectName)
 }

@@ -10,6 +10,7 @@ import numpy as np
 
 from conformance.arrays import Array, Outputs, out_of_framework
 from conformance.dialects import DialectName
+from conformance.errors import InputError
 from conformance.frameworks.darknet import Network, parse_network
 from conformance.frameworks.darknet.cfg.rules import RULES
 from conformance.frameworks.darknet.ops.network import NETWORK
@@ -43,17 +44,20 @@ def takes_dialect(function: Callable[..., Any]) -> bool:
     return "dialect" in inspect.signature(function).parameters
 
 
-def through_files(run_network: RunNetwork, call: Call) -> Outputs:
-    """A network, or the forward pass of a single layer, as a cfg and a weights file."""
+def through_files(run_network: RunNetwork, call: Call, reader: DialectName | None = None) -> Outputs:
+    """A network, or one layer's forward pass, as files for the dialect `reader`, by default the call's."""
     if call.keywords.get("train"):
         raise NotImplementedError("run_network is for inference, and this case trains")
     staged = staged_network(call) if call.name == NETWORK else stage(call)
-    network = parse_network(staged.cfg, call.dialect)
+    try:
+        network = parse_network(staged.cfg, reader or call.dialect)
+    except InputError as error:
+        raise NotImplementedError(f"{reader} cannot read this cfg: {error}") from error
     with tempfile.TemporaryDirectory() as folder:
         cfg, weights = staged.write(Path(folder))
         if staged.tree:
             cfg.write_text(staged.cfg.replace(TREE_FILE, str(cfg.with_name(TREE_FILE))), newline="\n")
-        returned = run_network(cfg, weights, staged.x, call.dialect)
+        returned = run_network(cfg, weights, staged.x, network.dialect)
     outputs = shaped_outputs(returned, network, len(staged.x))
     if call.name == NETWORK:
         return outputs

@@ -1,10 +1,10 @@
-"""How the two darknets differ in reading cfg and weights files. Their arithmetic is in `dialects`."""
+"""How the darknets differ in reading cfg and weights files. Their arithmetic is in `dialects`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from conformance.dialects import DialectName
-from conformance.frameworks.darknet.cfg.keys import ALEXEYAB_KEYS, PJREDDIE_KEYS
+from conformance.frameworks.darknet.cfg.keys import ALEXEYAB_KEYS, HANK_AI_KEYS, PJREDDIE_KEYS
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class Fork:
     shortcut_resamples: bool = False
     yolo_lists_take_comments: bool = False
     region_tree_works: bool = False
+    shortcut_weights_need_normalization: bool = True
+    undecoded_heads: tuple[str, ...] = ()  # its detector gives empty boxes for them
+    is_strict: bool = False  # it has the parser of `strict.py`, and stops where the others guess
 
 
 _ACTIVATIONS = "logistic loggy relu elu selu relie plse hardtan lhtan linear ramp leaky tanh stair"
@@ -104,8 +107,28 @@ ALEXEYAB = Fork(
     region_tree_works=True,
 )
 
-FORKS: dict[DialectName, Fork] = {"pjreddie": PJREDDIE, "pjreddie-gpu": PJREDDIE, "alexeyab": ALEXEYAB}
+HANK_AI = replace(
+    ALEXEYAB,
+    name="hank-ai",
+    keys=HANK_AI_KEYS,
+    activation_sections={
+        name: where for name, where in ALEXEYAB.activation_sections.items() if name != "relu6"
+    },
+    cost_types=_words("sse masked smooth l1 seg wgan"),
+    shortcut_weights_need_normalization=False,
+    crashing_sections={"lstm": "or reads out of bounds after"},
+    undecoded_heads=("Gaussian_yolo", "region"),
+    is_strict=True,
+)
+
+FORKS: dict[DialectName, Fork] = {
+    "pjreddie": PJREDDIE,
+    "pjreddie-gpu": PJREDDIE,
+    "alexeyab": ALEXEYAB,
+    "hank-ai": HANK_AI,
+}
 
 
 def other_fork(fork: Fork) -> Fork:
-    return ALEXEYAB if fork is PJREDDIE else PJREDDIE
+    """The one to name for a section, key or activation that this one lacks."""
+    return PJREDDIE if fork is ALEXEYAB else ALEXEYAB

@@ -98,3 +98,12 @@ def _merge(own: dict[str, str], in_every_layer: str) -> dict[str, frozenset[str]
 
 PJREDDIE_KEYS = _merge(_PJREDDIE, _PJREDDIE_LAYER)
 ALEXEYAB_KEYS = _merge(_ALEXEYAB, _ALEXEYAB_LAYER)
+
+_HANK_AI_LACKS = (
+    "activation batchnorm conv_lstm crop detection empty gru history implicit local normalization reorg"
+)
+HANK_AI_KEYS = {
+    section: keys - {"max_crop", "min_crop", "unsupervised", "show_details"}
+    for section, keys in ALEXEYAB_KEYS.items()
+    if section not in _HANK_AI_LACKS.split()
+}

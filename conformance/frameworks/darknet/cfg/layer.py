@@ -16,6 +16,8 @@ def build_layer(site: Site) -> Layer:
     _check_sizes(site, plan)
     if kind in cfg.fork.crashing_sections:
         cfg.warn(f"{cfg.fork.name} crashes {cfg.fork.crashing_sections[kind]} [{kind}]")
+    if kind in cfg.fork.undecoded_heads:
+        cfg.warn(f"{cfg.fork.name} runs [{kind}], but its detector decodes no boxes from it")
 
     sources = plan.sources or (site.previous,)
     inputs = [site.input if index == NETWORK_INPUT else site.earlier[index].result for index in sources]

@@ -16,7 +16,8 @@ from conformance.frameworks.darknet.cfg.network import SHAPELESS, Extent, Layer,
 from conformance.frameworks.darknet.cfg.numbers import INT_MAX
 from conformance.frameworks.darknet.cfg.reader import SectionReader
 from conformance.frameworks.darknet.cfg.rules.site import Site
-from conformance.frameworks.darknet.cfg.sections import CfgError, Section, Warnings, split_sections
+from conformance.frameworks.darknet.cfg.sections import CfgError, Section, Warnings
+from conformance.frameworks.darknet.cfg.strict import check_input_size, read_sections
 from conformance.frameworks.darknet.cfg.tree import TreeFiles
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.wording import quote, suggestion
@@ -57,7 +58,7 @@ def _build(
     before_resizing: Sequence[Layer],
 ) -> Network:
     warnings = Warnings()
-    sections = split_sections(text, warnings)
+    sections = read_sections(text, asked, warnings)
     if not sections or sections[0].name != "net":
         raise CfgError(sections[0].line if sections else 1, "a cfg must start with a [net] section")
     dialect, reason = (asked, "as asked") if asked else detect_dialect(sections)
@@ -85,6 +86,7 @@ def _build(
             before_resizing=before_resizing[index] if index < len(before_resizing) else None,
         )
         layers.append(build_layer(site))
+    check_input_size(layers, source.shape, sections[0].line, fork)
     warn_of_crashes(layers, fork, warnings)
     warn_of_heads(layers, net, source.shape, warnings)
     return Network(

@@ -12,7 +12,7 @@ MAX_WARNINGS = 1_000
 BYTE_ORDER_MARK = "\ufeff"
 
 _DELETE_BLANKS = str.maketrans("", "", " \t\r")
-_ALIASES = {
+ALIASES = {
     "avg": "avgpool",
     "conn": "connected",
     "conv": "convolutional",
@@ -60,14 +60,12 @@ class Section:
 
 def split_sections(text: str, warnings: Warnings) -> list[Section]:
     sections: list[Section] = []
-    for number, raw_line in enumerate(_lines(text), start=1):
+    for number, raw_line in enumerate(lines_of(text), start=1):
         line = raw_line.translate(_DELETE_BLANKS)
         if not line or line[0] in "#;":
             continue
         if line[0] == "[":
-            if len(sections) > MAX_LAYERS:
-                raise CfgError(number, f"more than the limit of {MAX_LAYERS:,} layers")
-            sections.append(Section(_section_name(line, number), number))
+            start_section(sections, _section_name(line, number), number)
         elif sections:
             _add_entry(sections[-1], line, number, warnings)
         else:
@@ -75,7 +73,13 @@ def split_sections(text: str, warnings: Warnings) -> list[Section]:
     return sections
 
 
-def _lines(text: str) -> list[str]:
+def start_section(sections: list[Section], name: str, line: int) -> None:
+    if len(sections) > MAX_LAYERS:
+        raise CfgError(line, f"more than the limit of {MAX_LAYERS:,} layers")
+    sections.append(Section(name, line))
+
+
+def lines_of(text: str) -> list[str]:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise CfgError(line, "has a NUL byte: this is a binary file, or UTF-16 text (save it as UTF-8)")
@@ -90,8 +94,9 @@ def _section_name(line: str, number: int) -> str:
     if not bracket:
         raise CfgError(number, f"unknown section {quote(line)}: the closing bracket is missing")
     if rest:
-        raise CfgError(number, f"unknown section {quote(line)}: darknet allows nothing after the bracket")
-    return _ALIASES.get(name, name)
+        fault = "darknet allows nothing after the bracket, except under --dialect hank-ai"
+        raise CfgError(number, f"unknown section {quote(line)}: {fault}")
+    return ALIASES.get(name, name)
 
 
 def _add_entry(section: Section, line: str, number: int, warnings: Warnings) -> None:

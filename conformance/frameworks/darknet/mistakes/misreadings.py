@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import NamedTuple
 
-from conformance.dialects import DialectName
+from conformance.dialects import DialectName, arithmetic_of
 from conformance.frameworks.darknet import Network
+from conformance.frameworks.darknet.cfg.rewriting import plainly_written
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.graph import INPUT, Source, check_runnable, to_graph
 from conformance.frameworks.darknet.ops.network import NETWORK, read_files
@@ -26,10 +27,11 @@ def misreading(change: Callable[[Files, Network], Files | None]) -> Callable[[Gr
     def misread(graph: Graph) -> Graph | None:
         if not isinstance(source := graph.source, Source) or not source.weights_file:
             return None
-        files = Files(source.network.text, source.weights_file())
-        if (other := change(files, source.network)) is None or other == files:
+        written = plainly_written(source.network)
+        files = Files(written.text, source.weights_file())
+        if (other := change(files, written)) is None or other == files:
             return None
-        network, weights = read_files(other.cfg.encode(), other.weights, source.network.dialect)
+        network, weights = read_files(other.cfg.encode(), other.weights, written.dialect)
         check_runnable(network, 1)
         return to_graph(network, weights, graph.inputs[INPUT])
 
@@ -45,4 +47,4 @@ def _following(other: DialectName) -> Mistake:
     return Mistake(f"the dialect {other}", ops, "Computes as that darknet does.", fix, change)
 
 
-VARIANTS.extend(map(_following, DIALECTS))
+VARIANTS.extend(map(_following, dict.fromkeys(map(arithmetic_of, DIALECTS))))

@@ -6,6 +6,7 @@ import numpy as np
 
 from conformance.backends.darknet import DEBIAN_LIBRARY
 from conformance.backends.darknet.builds import BUILDS
+from conformance.dialects import arithmetic_of
 from conformance.frameworks.darknet import Network, parse_network
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.run_network import stageable_ops, staged_network
@@ -43,7 +44,7 @@ def darknet(spec: BackendSpec, failure: Failure) -> list[str]:
     call = failure.call
     if call.name not in stageable_ops() or call.keywords.get("train") or call.built_for:
         raise NotImplementedError
-    (build,) = (one for one in BUILDS if one.dialect == call.dialect)
+    (build,) = (one for one in BUILDS if one.dialect == arithmetic_of(call.dialect))
     files, index = written_model(failure)
     layers, output = build.network["layers"][0], build.layer["output"][0]
     shape = failure.expected[failure.output].value.shape if failure.output else (1,)

@@ -126,7 +126,7 @@ def _shortcut_weights(site: Site, addends: int, channels: int) -> tuple[tuple[Te
     if kind == "none":
         return (), "none"
     normalization = cfg.text("weights_normalization") or "none"
-    if normalization not in _NORMALIZATIONS:
+    if normalization not in _NORMALIZATIONS and cfg.fork.shortcut_weights_need_normalization:
         message = f"{cfg.fork.name} stops here: weights need a weights_normalization of relu or softmax"
         if normalization != "none":
             raise cfg.error(f"{message}, not {quote(normalization)}", "weights_normalization")
