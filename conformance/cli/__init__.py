@@ -4,9 +4,12 @@ Commands import the library inside their bodies, so that `--help` and `cfg` star
 """
 
 import sys
-from typing import NoReturn
+from collections.abc import Callable
+from itertools import chain
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from conformance.cli.cfg import cfg
 from conformance.cli.exchange import check, export
@@ -22,14 +25,49 @@ from conformance.cli.sweep import sweep
 from conformance.cli.weights import weights
 from conformance.errors import InputError
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (run, cfg, model, weights, sweep, shrink, export, check, init, list_, record, strength):
-    # Without `short_help`, the list of commands would cut each sentence off.
-    app.command(_command.__name__.rstrip("_"), short_help=_command.__doc__)(_command)
+_TASKS: dict[str, tuple[Callable[..., Any], ...]] = {
+    "Check a converted model": (model, cfg),
+    "Check a kernel or an op": (run, init, list_, shrink),
+    "Check code in another language": (export, check),
+    "Find what float16 breaks": (weights, sweep),
+    "Maintain the gate": (record, strength),
+}
+
+
+def _name(command: Callable[..., Any]) -> str:
+    return command.__name__.rstrip("_")
+
+
+class _ByTask(TyperGroup):
+    """typer groups commands only through rich, which is slow to import."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for task, commands in _TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl([(_name(one).ljust(width), one.__doc__) for one in commands])
+
+
+app = typer.Typer(cls=_ByTask, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for _command in chain.from_iterable(_TASKS.values()):
+    app.command(_name(_command))(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("conformance", version("nn-conformance"))
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
     """Is my port right, and if not, where and why?
 
     Exit codes: 0 conforms, 1 does not, 2 the call or a file is wrong, 3 inconclusive.
