@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from conformance.backends.cupy import proven
 from conformance.backends.cupy.channels import channel_sums, scale_and_shift
 from conformance.backends.cupy.pooling import maxpool_backward
 from conformance.backends.cupy.runtime import download, upload, using
 from conformance.backends.cupy.runtime.host import Host
 from conformance.backends.cupy.upsample import upsample
-from conformance.workers.backend import Unavailable
+from conformance.workers.backend import BackendSpec, Unavailable
 
 FAULTY_BACKEND = """
 from dataclasses import replace
@@ -32,7 +33,7 @@ def gpu():
     from conformance.backends.cupy.runtime.gpu import Gpu
 
     try:
-        return Gpu()
+        return proven(Gpu())
     except Unavailable as error:
         pytest.skip(str(error))
 
@@ -89,3 +90,24 @@ def test_the_case_after_an_illegal_access_gets_a_fresh_worker(gpu, cli, tmp_path
     assert set(rows.status[~faulted]) == {"pass"}
     assert "cudaErrorIllegalAddress" in (tmp_path / "results.json").read_text()
     assert rows.index[~faulted].max() > rows.index[faulted].min()
+
+
+def test_a_device_that_cannot_launch_is_unavailable(monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("invalid value for --gpu-architecture")
+
+    device = proven(Host())
+    monkeypatch.setattr(device, "launch", refuse)
+    with pytest.raises(Unavailable, match=r"cannot run a kernel.*--gpu-architecture"):
+        proven(device)
+
+
+def test_a_gpu_that_torch_lists_but_cannot_use_is_unavailable(monkeypatch):
+    torch = pytest.importorskip("torch")
+    from conformance.backends.torch import load
+
+    if torch.cuda.is_available():
+        pytest.skip("this GPU works")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.raises(Unavailable, match="cannot run a kernel on this GPU"):
+        load(BackendSpec("torch-cuda"))

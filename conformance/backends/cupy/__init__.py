@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Outputs
+from conformance.backends.cupy.activations import activate
 from conformance.backends.cupy.runtime import Device, download, upload, using
 from conformance.backends.cupy.runtime.host import Host
 from conformance.spec import Call
-from conformance.workers.backend import Backend, BackendSpec, functions_in, keywords_for
+from conformance.workers.backend import Backend, BackendSpec, Unavailable, functions_in, keywords_for
 
 
 def load(spec: BackendSpec) -> Backend:
@@ -20,7 +21,20 @@ def load(spec: BackendSpec) -> Backend:
         return backend_on(Host())
     from conformance.backends.cupy.runtime.gpu import Gpu  # only this needs CuPy
 
-    return backend_on(Gpu())
+    return backend_on(proven(Gpu()))
+
+
+def proven(device: Device) -> Device:
+    """CUDA lists a GPU even if this NVRTC cannot compile for it. Only a launch tells."""
+    try:
+        with using(device):
+            download(activate(upload(np.ones(1, np.float32)), "linear"))
+    except Exception as error:
+        raise Unavailable(
+            f"{device.version} cannot run a kernel on {device.name} ({error}); "
+            "the extra cuda12 suits older GPUs, and cuda13 the newest"
+        ) from error
+    return device
 
 
 def backend_on(device: Device) -> Backend:

@@ -19,8 +19,8 @@ from conformance.workers.backend import (
 
 def load(spec: BackendSpec) -> Backend:
     on_gpu = spec.source == "torch-cuda"
-    if on_gpu and not torch.cuda.is_available():
-        raise Unavailable("torch finds no CUDA device")
+    if on_gpu:
+        _require_gpu()
     device = torch.device("cuda" if on_gpu else "cpu")
     _keep_to_plain_float32()
     functions = functions_in(__name__)
@@ -43,6 +43,16 @@ def load(spec: BackendSpec) -> Backend:
 
     name = torch.cuda.get_device_name() if on_gpu else f"CPU ({torch.backends.cpu.get_cpu_capability()})"
     return Backend(run, frozenset(functions), str(torch.__version__), name, promised=frozenset(functions))
+
+
+def _require_gpu() -> None:
+    if not torch.cuda.is_available():
+        raise Unavailable("torch finds no CUDA device")
+    try:  # it also lists a GPU for which this build has no kernels
+        torch.ones(1, device="cuda").add(1).item()
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise Unavailable(f"torch {torch.__version__} cannot run a kernel on this GPU: {cause}") from error
 
 
 def _keep_to_plain_float32() -> None:

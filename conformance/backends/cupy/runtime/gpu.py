@@ -26,7 +26,10 @@ class Gpu:
                 f"CuPy finds no usable GPU ({error}); `cupy-host` runs the same kernels without one"
             ) from error
         self.name: str = properties["name"].decode()
-        self.version = f"CuPy {cupy.__version__}, NVRTC {nvrtc.version()}"
+        try:
+            self.version = f"CuPy {cupy.__version__}, NVRTC {nvrtc.version()}"
+        except Exception as error:  # each release of CuPy raises another type
+            raise Unavailable(f"CuPy finds no NVRTC ({error}); install the extra cuda12 or cuda13") from error
         self._architecture = f"sm_{properties['major']}{properties['minor']}"
         self._most_blocks = _BLOCKS_PER_PROCESSOR * properties["multiProcessorCount"]
         self._functions: dict[Path, dict[str, Any]] = {}
