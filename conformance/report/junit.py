@@ -32,7 +32,9 @@ def junit_xml(results: Results) -> str:
             "skipped": str(counts["skipped"]),
         }
 
-    root = ElementTree.Element("testsuites", totals([row.status for row in every]), name="conformance")
+    overall = totals([row.status for row in every])
+    del overall["skipped"]  # Jenkins' xUnit schema allows it on a suite alone
+    root = ElementTree.Element("testsuites", overall, name="conformance")
     for backend, rows in by_backend.items():
         counts = totals([row.status for row in rows])
         suite = ElementTree.SubElement(root, "testsuite", counts, name=printable(backend))

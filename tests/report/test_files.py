@@ -111,10 +111,10 @@ def test_junit_passes_only_what_passed(no_skips, failures, skipped):
     root = ElementTree.fromstring(junit_xml(Results(EVERY_STATUS, no_skips=no_skips)).encode())
     expected = {"failure": failures, "error": 1, "skipped": skipped}
     assert {tag: len(root.findall(f".//{tag}")) for tag in expected} == expected
-    assert [int(root.get(name)) for name in ("tests", "failures", "errors", "skipped")] == [
-        6,
-        *expected.values(),
-    ]
+    counts = {"tests": "6", "failures": str(failures), "errors": "1"}
+    # These are among the attributes that Jenkins' xUnit schema, junit-10.xsd, allows on each.
+    assert root.attrib == counts | {"name": "conformance"}
+    assert root.find("testsuite").attrib == counts | {"name": "port.py", "skipped": str(skipped)}
     assert "rerun: conformance run -b port.py -k f" in root.find(".//failure").text
 
 
