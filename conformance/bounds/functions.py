@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from conformance.arrays import Floats
 from conformance.bounds.bounded import Bounded
 
-# OpenCL's limits for single precision, which are wider than CUDA's, glibc's and SLEEF's.
+# OpenCL's limits for single precision, which are wider than CUDA's and glibc's.
 SQRT_ULPS = 3
 EXP_ULPS = 3
 LOG_ULPS = 3
