@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or later; everything else goes into .venv and .tox.
+# Needs only Python 3.11 or later; everything else goes into .venv and .tox. That includes torch: see the README.
 PYTHON ?= python3
 TOX = .venv/bin/tox
 
