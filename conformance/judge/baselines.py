@@ -231,7 +231,7 @@ def apply_baselines(
     def marked(row: Row) -> Row:
         key = subject_of(row), row.case, row.output
         if row.is_failure and key in reasons and key not in objections:
-            return replace(row, status="known", diagnosis=reasons[key])
+            return replace(row, status="known", diagnosis=reasons[key], excused=row.diagnosis)
         if row.is_failure and objections.get(key):
             return replace(row, diagnosis="; ".join(filter(None, [objections[key], row.diagnosis])))
         return row

@@ -9,6 +9,7 @@ from conformance.arrays import Array, Mask
 from conformance.bounds import Expected
 from conformance.judge.evidence import gather_evidence
 from conformance.judge.grade import grade, grade_failure
+from conformance.judge.limits import tightness
 from conformance.judge.measure import Measurement, measure, mismatch, rejects_zeros, wrong_elements
 from conformance.judge.results import COLUMNS, REFERENCE, Row, Status
 from conformance.judge.second_test import failing_part, is_mostly_error, tightened
@@ -53,6 +54,8 @@ def verdict(heading: Heading, actual: Array, expected: Expected) -> Row:
         return heading.row("error", f"`{heading.output}` {problem}")
     limits, found, remark = compare(actual, expected)
     measured = {name: value for name, value in vars(found).items() if name in COLUMNS}
+    if heading.against == REFERENCE:
+        measured |= tightness(expected)._asdict()
     row = Row(**vars(heading), status="pass", diagnosis=remark, **measured)
     if found.wrong:
         graded = grade_failure(actual, expected)

@@ -10,10 +10,11 @@ from conformance.graph import Graph
 from conformance.graph.expectations import Expectation, expectations
 from conformance.judge.causes.overflow import OVERFLOW, overflow_in
 from conformance.judge.compare import Heading, verdict
+from conformance.judge.limits import why_unspecified
 from conformance.judge.results import Place, Row
 from conformance.judge.symptoms import LOW_PRECISION, Symptom
 from conformance.judge.threads import side_by_side
-from conformance.spec import Call, Outcome, Port
+from conformance.spec import OPS, Call, Outcome, Port
 
 STATISTICAL = "statistical verdict"
 
@@ -61,6 +62,9 @@ def judge(
         return [(finished(_row(heading(one.output), one, bool(outcome.troubles)), one), one) for one in found]
 
     def finished(row: Row, found: Expectation) -> Row:
+        if row.unspecified:
+            op = work.op if isinstance(work, Call) else OPS.get(work.producers[row.output].op)
+            row = replace(row, why_unspecified=why_unspecified(op, outcome))
         if not port.profile.overflows:
             row = _on_own_data(row, found)
         if graph and found.basis != "own" and not row.cause:

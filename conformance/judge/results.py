@@ -82,6 +82,11 @@ class Row:
     rerun: str = ""  # a shell command, on rows that fail, err or are known
     cause: str = ""  # the name of the catalogued mistake or the dialect that reproduces the output
     decisive: bool = False  # it passed, and a plainly wrong answer would not have
+    # How tight the check was, whatever the scale: the median element's bound, as a share of its value.
+    bound_ulps: float = math.nan
+    bound_bits: float = math.nan
+    why_unspecified: str = ""
+    excused: str = ""  # for a known discrepancy, what the diagnosis would have been
     where: str = ""  # in a model, the node's place in the user's file, such as a line
     place: Place | None = field(default=None, repr=False)
     evidence: Evidence | None = field(default=None, repr=False)

@@ -74,6 +74,7 @@ class Op:
     # For an op that is a whole network: the `Graph` of a call, and by suffix the case that a file makes.
     graph: Callable[[Any], Any] | None = None
     case_files: Mapping[str, Callable[[Path], dict[str, Any]]] = field(default_factory=dict)
+    unspecified: str = ""  # where it has no right value, apart from overflow and the like: "where ..."
     has_dialects: bool = False  # its cases may say which dialect to run, and at what size to build it first
     # What it takes from its `dialect`. A port of one dialect also runs the cases of those that give the same.
     variant: Callable[[DialectName], object] = arithmetic_of

@@ -50,7 +50,11 @@ def _draw(
     return tensors | draw_statistics(draw, filters, variances) if batch_normalize else tensors
 
 
-@darknet_op(draw=_draw, jumps=takes_signs)
+@darknet_op(
+    draw=_draw,
+    jumps=takes_signs,
+    unspecified="where darknet's windows do not fit its buffer, or the fork's xnor meets padding",
+)
 def convolutional(
     x: Bounded,
     weights: Bounded,

@@ -77,7 +77,7 @@ def _draw_region(
     return _draw_boxes(draw, shape, values, coords + 1 + classes)
 
 
-@darknet_op(draw=_draw_region)
+@darknet_op(draw=_draw_region, unspecified="where the fork's softmax runs into the next box")
 def region(
     x: Bounded,
     *,

@@ -59,7 +59,7 @@ def image_from_bytes(pixels: Bounded) -> Expected:
     return Expected.of(pixels.transpose(0, 3, 1, 2) / 255, np.dtype(np.float32))
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, unspecified="for a height of 1, at which darknet crashes")
 def resize_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
     """Bilinear, with the corners aligned and no antialiasing."""
     rows = x.shape[2]

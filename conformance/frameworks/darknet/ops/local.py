@@ -70,7 +70,7 @@ def _draw(
     return draw_weighted(draw, values, shape, [*plane, filters, shape[1], size, size], [filters, *plane])
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, unspecified="where pad does not match size, so that darknet mixes up its windows")
 def local(
     x: Bounded,
     weights: Bounded,

@@ -64,7 +64,7 @@ def _draw_backward(
     return {"x": x, "delta": delta, **earlier}
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, unspecified="where a NaN follows the maximum in a window")
 def maxpool(
     x: Bounded,
     *,
@@ -85,7 +85,9 @@ def maxpool(
     return blur(_search(window_cells(x, windows)), antialiasing, strides)
 
 
-@darknet_op(draw=_draw_backward, outputs=("x_delta",))
+@darknet_op(
+    draw=_draw_backward, outputs=("x_delta",), unspecified="in a window that holds both a NaN and a number"
+)
 def maxpool_backward(
     x: Bounded,
     delta: Bounded,

@@ -50,7 +50,7 @@ def batchnorm(
     return y if biases is None else y + per_channel(biases, y)
 
 
-@darknet_op(draw=draw_image)
+@darknet_op(draw=draw_image, unspecified="where its sum may be zero, or there are under size / 2 channels")
 def normalization(
     x: Bounded, *, size: Size = 5, alpha: float = 1e-4, beta: float = 0.75, kappa: float = 1.0
 ) -> Bounded:

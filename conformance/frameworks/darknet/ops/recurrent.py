@@ -32,6 +32,7 @@ from conformance.spec import Count, Draw, Nchw, Pattern, Size, derived
 
 # The fork's `logistic` key picks another activation for the `self` sublayer.
 _SELF_ACTIVATIONS: dict[int, ActivationName] = {1: "logistic", 2: "loggy"}
+_SWAMPED = "once the roundings of the hidden state may be as large as the signal"
 
 
 def _recur(sublayer: Callable[[str, Bounded], Bounded], x: Bounded, steps: int, shortcut: bool) -> Bounded:
@@ -71,7 +72,7 @@ def _draw_rnn(
     return draw_sequence(draw, shape, time_steps, sublayers, values, variances if batch_normalize else None)
 
 
-@darknet_op(draw=_draw_rnn)
+@darknet_op(draw=_draw_rnn, unspecified=_SWAMPED)
 @with_sublayers("input", "self", "output")
 def rnn(
     x: Bounded,
@@ -116,7 +117,7 @@ def _draw_crnn(
     return draw_sequence(draw, shape, time_steps, sublayers, values, variances if batch_normalize else None)
 
 
-@darknet_op(draw=_draw_crnn, jumps=takes_signs)
+@darknet_op(draw=_draw_crnn, jumps=takes_signs, unspecified=_SWAMPED)
 @with_sublayers("input", "self", "output")
 def crnn(
     x: Bounded,

@@ -37,7 +37,11 @@ def _draw(
     return {"x": x if stored == "float32" else narrow(x, FLOAT16)}
 
 
-@op(draw=_draw, outputs=("weights", "ok", "first_failure"))
+@op(
+    draw=_draw,
+    outputs=("weights", "ok", "first_failure"),
+    unspecified="from the first weight that fails to convert",
+)
 def convert_weights(
     x: Array, *, dtype: WeightType = "float16", rounding: Rounding = "ieee"
 ) -> tuple[Expected, Expected, Expected]:

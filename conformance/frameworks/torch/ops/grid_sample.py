@@ -21,8 +21,10 @@ from conformance.primitives.grid_sample.stencils import STENCILS
 from conformance.primitives.grid_sample.tiers import disputed_sample, disputed_slope
 from conformance.spec.registry import op
 
+_UNPLACED = "at a grid point that is not finite, or too far out for the arithmetic to tell its pixel"
 
-@op(draw=draw_forward, source="pytorch")
+
+@op(draw=draw_forward, source="pytorch", unspecified=_UNPLACED)
 def grid_sample(
     input: Bounded,
     grid: Bounded,
@@ -57,7 +59,7 @@ def grid_sample(
     return _expected(samples, shape, disputed, locations=grid.value[:, None, ..., :2])
 
 
-@op(draw=draw_backward, source="pytorch", outputs=("grad_input", "grad_grid"))
+@op(draw=draw_backward, source="pytorch", outputs=("grad_input", "grad_grid"), unspecified=_UNPLACED)
 def grid_sample_backward(
     input: Bounded,
     grid: Bounded,
