@@ -18,10 +18,10 @@ class Tightness(NamedTuple):
 
 
 def tightness(expected: Expected) -> Tightness:
-    """Of the median element, among a sample of those that are specified, finite and not zero."""
+    """Of the median in a sample of the elements that are specified, finite, and neither zero nor subnormal."""
     step = (expected.value.size // _SAMPLE) | 1
     size, bound = np.abs(expected.value.flat[::step]), expected.bound.flat[::step]
-    kept = (size > 0) & (size < math.inf) & (bound < math.inf)
+    kept = (size >= expected.profile.storage.min_normal) & (size < math.inf) & (bound < math.inf)
     with np.errstate(over="ignore"):
         shares = np.sort(bound[kept] / size[kept])
     if not shares.size:

@@ -9,6 +9,7 @@ from typing import Literal
 from conformance.judge.results import REFERENCE, Results, Row
 
 GOLDEN_PREFIX = "golden:"
+_NOT_COMPARABLE = "The two cannot be compared where either is unspecified, random or known to be wrong."
 
 Kind = Literal["fail", "error", "disputed", "known", "precision", "vacuous", "unspecified", "skip"]
 
@@ -56,10 +57,6 @@ class Finding:
         """Several only where one named cause shows in each."""
         return list(dict.fromkeys(occurrence.row.op for occurrence in self.occurrences))
 
-    @property
-    def cases(self) -> set[str]:
-        return {occurrence.row.case for occurrence in self.occurrences}
-
 
 def find(results: Results) -> list[Finding]:
     """By kind, then the commonest first; in a network, the earliest layer first."""
@@ -106,9 +103,10 @@ def _reason(kind: Kind, row: Row) -> str:
     if kind == "precision":
         return row.warning
     if kind == "vacuous":
-        return "the bound is too wide to tell most values from zero"
-    if kind == "unspecified" and row.status != "unspecified":
-        return ""  # the diagnosis is about the row's other elements
+        return "The bound is too wide to tell most values from zero."
+    if kind == "unspecified" and (row.status != "unspecified" or not row.diagnosis):
+        # Under another status, the diagnosis is about the row's other elements.
+        return row.why_unspecified or _NOT_COMPARABLE
     return row.diagnosis
 
 

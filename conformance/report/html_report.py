@@ -1,69 +1,119 @@
-"""`report.html`: the overview is rendered here, and the findings by the page's script."""
+"""`report.html`: the overview is rendered here, and the list of cases by the page's script."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from conformance.judge.results import Results
-from conformance.report.findings import FAILING, Finding, find
+from conformance.judge.results import REFERENCE, Claim, Results
+from conformance.report.entries import SECTIONS, Entry, entries_of
+from conformance.report.findings import find
 from conformance.report.layer_plot import layer_plots
 from conformance.report.page_data import page_data
 from conformance.report.pages import write_page
+from conformance.report.tally import LABELS, Member, Members, Standing, count, members_of
+from conformance.spec import Port
 
-_NOT_PASSING = (*FAILING, "known")
+Counts = Mapping[Standing, int]
 
 
-@dataclass
-class Cell:
-    """One op on one backend. In a network it counts layers, and otherwise cases."""
+@dataclass(frozen=True)
+class Score:
+    """How one backend did."""
 
-    members: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    bound_used: float | None = None
+    name: str
+    port: Port | None
+    claim: Claim | None  # none for what only witnesses, such as the reference against the goldens
+    counts: Counts
+    extras: Counts  # in a model: checks of something other than a node
+    not_given: int  # nodes
 
-    @property
-    def counts(self) -> dict[str, int]:
-        passing = self.members["pass"].difference(*(self.members[kind] for kind in _NOT_PASSING))
-        members = {**self.members, "pass": passing}
-        return {kind: len(members[kind]) for kind in (*_NOT_PASSING, "pass", "skip") if members.get(kind)}
+
+@dataclass(frozen=True)
+class Cause:
+    entry: Entry
+    standing: Standing
+    share: float  # of its backend's cases that have this standing
+    places: Sequence[str]  # its ops, or in a model its nodes
 
 
 def write_html(results: Results, tolerances: pd.DataFrame, path: Path) -> None:
     findings = find(results)
-    cells = _matrix(results, findings, tolerances)
-    failures = [found for found in findings if found.kind in FAILING]
+    members = members_of(results, findings)
+    entries = entries_of(results, findings, members)
+    scores = _scores(results, members)
+    cells = _matrix(members)
+    failing = {op for (op, _), counts in cells.items() if counts["wrong"]}
+    ran = {op for (op, _), counts in cells.items() if counts["skipped"] < sum(counts.values())}
     write_page(
         "report.html",
         path,
         results=results,
         unit=results.unit,
+        labels=LABELS,
+        scores=scores,
+        causes=_causes(results, entries, scores),
         cells=cells,
-        ops=_failing_first({op for op, _ in cells}, {op for found in failures for op in found.ops}),
-        backends=_failing_first({backend for _, backend in cells}, {found.backend for found in failures}),
-        tolerances=tolerances.to_dict("records"),
-        layer_plots=layer_plots(results) if results.is_model else {},
-        data=page_data(findings, results.unit),
+        ops=sorted({op for op, _ in cells}, key=lambda op: (op not in failing, op not in ran, op.lower())),
+        tolerances={(one["op"], one["backend"]): one for one in tolerances.to_dict("records")},
+        layer_plots=layer_plots(members),
+        data=page_data(results, entries),
     )
 
 
-def _failing_first(names: set[str], failing: set[str]) -> list[str]:
-    return sorted(names, key=lambda name: (name not in failing, name))
+def _scores(results: Results, members: Members) -> list[Score]:
+    """The ports first, and of those the ones that fail."""
+    claims = {claim.port: claim for claim in results.claims}
+    ports = {port.name: port for port in results.participants}
+    nodes = max((row.place.nodes for row in results.rows if row.place), default=0)
+    scores = []
+    for name in dict.fromkeys([*claims, *(backend for backend, _ in members)]):
+        own = [member for (backend, _), member in members.items() if backend == name]
+        counted = [one for one in own if not (results.is_model and one.is_extra)]
+        extras = count(one for one in own if results.is_model and one.is_extra)
+        scores.append(
+            Score(
+                name, ports.get(name), claims.get(name), count(counted), extras, max(nodes - len(counted), 0)
+            )
+        )
+    return sorted(scores, key=lambda one: (not one.claim, one.name == REFERENCE, not one.counts["wrong"]))
 
 
-def _matrix(
-    results: Results, findings: Sequence[Finding], tolerances: pd.DataFrame
-) -> dict[tuple[str, str], Cell]:
-    cells: defaultdict[tuple[str, str], Cell] = defaultdict(Cell)
-    for row in results.rows:
-        members = cells[row.op, row.backend].members
-        if row.status == "pass":
-            members["pass"].add(results.member(row))
-    # Failures come from the findings, so that a right backend is not blamed for differing from a wrong one.
-    for finding in findings:
-        for row in (occurrence.row for occurrence in finding.occurrences):
-            cells[row.op, row.backend].members[finding.kind].add(results.member(row))
-    for record in tolerances.dropna(subset="max_error_over_bound").to_dict("records"):
-        cells[record["op"], record["backend"]].bound_used = record["max_error_over_bound"]
-    return dict(cells)
+def _causes(results: Results, entries: Sequence[Entry], scores: Sequence[Score]) -> list[Cause]:
+    """Failures first, ports before witnesses, then by standing and by how much each explains."""
+    by_name = {score.name: score for score in scores}
+    causes = []
+    for entry in entries:
+        if (standing := SECTIONS[entry.section]) and standing != "right" and entry.explained:
+            score = by_name[entry.backend]
+            share = len(entry.explained) / (score.counts[standing] + score.extras[standing])
+            causes.append(Cause(entry, standing, share, _places(results, entry)))
+
+    def order(cause: Cause) -> tuple[int, ...]:
+        is_witness = not by_name[cause.entry.backend].claim
+        return (
+            cause.standing != "wrong",
+            is_witness,
+            list(LABELS).index(cause.standing),
+            -len(cause.entry.explained),
+        )
+
+    return sorted(causes, key=order)
+
+
+def _places(results: Results, entry: Entry) -> list[str]:
+    if not results.is_model:
+        return entry.ops
+    rows = (occurrence.row for occurrence in entry.occurrences)
+    return list(
+        dict.fromkeys(f"{results.member(row) or 'all'}{f' ({row.where})' * bool(row.where)}" for row in rows)
+    )
+
+
+def _matrix(members: Members) -> dict[tuple[str, str], Counts]:
+    cells: defaultdict[tuple[str, str], list[Member]] = defaultdict(list)
+    for (backend, _), member in members.items():
+        cells[member.rows[0].op, backend].append(member)
+    return {key: count(found) for key, found in cells.items()}

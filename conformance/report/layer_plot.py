@@ -1,11 +1,12 @@
-"""Error over bound for each layer of a network, on a logarithmic axis."""
+"""Error over bound for each node of a model, on a logarithmic axis."""
 
 import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from conformance.judge.results import REFERENCE, Results, Row
-from conformance.report.page_data import anchor
+from conformance.judge.results import Row
+from conformance.report.entries import anchor
+from conformance.report.tally import Members, Standing
 
 DECADES = 3  # on each side of the bound; bars beyond them are cut off
 _LEAST_HEIGHT = 0.015  # an exact layer is still drawn
@@ -13,23 +14,26 @@ _LEAST_HEIGHT = 0.015  # an exact layer is still drawn
 
 @dataclass(frozen=True)
 class Bar:
-    row: Row
+    position: int
+    standing: Standing
+    row: Row  # the node's worst
     height: float  # from 0 to 1; the bound is at a half
     anchor: str
 
 
-def layer_plots(results: Results) -> dict[str, list[Bar]]:
-    """The bars of each backend, in the order of the layers."""
+def layer_plots(members: Members) -> dict[str, list[Bar]]:
+    """The bars of each backend, in the order of the nodes."""
     plots: defaultdict[str, list[Bar]] = defaultdict(list)
-    layers = [row for row in results.rows if row.against == REFERENCE and row.place and row.place.name]
-    for row in sorted(layers, key=lambda row: row.place.position if row.place else 0):
-        plots[row.backend].append(Bar(row, _height(row), anchor(row.status, row)))
-    return dict(plots)
+    for (backend, _), member in members.items():
+        row = max(member.rows, key=lambda row: (row.is_failure, row.status != "pass", _height(row)))
+        if row.place and row.place.name:
+            plots[backend].append(Bar(row.place.position, member.standing, row, _height(row), anchor(row)))
+    return {backend: sorted(bars, key=lambda bar: bar.position) for backend, bars in plots.items()}
 
 
 def _height(row: Row) -> float:
     excess = row.max_error_over_bound
-    if math.isnan(excess) and row.status in ("fail", "error"):
+    if math.isnan(excess) and row.is_failure:
         return 1.0
     if not excess > 0:
         return _LEAST_HEIGHT

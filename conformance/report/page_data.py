@@ -1,14 +1,14 @@
-"""The findings as the page's script reads them, within a budget of bytes."""
+"""The entries as the page's script reads them, within a budget of bytes."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from conformance.judge.results import REFERENCE, Element, Evidence, Row
-from conformance.report.findings import FAILING, KINDS, Finding, Occurrence
+from conformance.judge.results import REFERENCE, Element, Evidence, Results, Row
+from conformance.report.entries import SECTIONS, Entry, anchor
+from conformance.report.findings import FAILING, Occurrence
 from conformance.report.pages import embedded_size
 from conformance.report.text import (
     figure,
@@ -17,48 +17,52 @@ from conformance.report.text import (
     location_text,
     output_text,
     printable,
+    share_of_bound,
     shortened,
 )
-from conformance.wording import counted
 
 LISTING_BYTES = 6_500_000  # for each occurrence's line, worst element and command
 TOTAL_BYTES = 9_000_000  # what the listing leaves goes to further elements and plots
 MAX_POINTS = 300
 HEAT_STEPS = (0, 0.1, 1, 10, 1000)  # of error over bound; `plots.js` has their legend
+_LONGEST_MEASURE = 90
 _FAR = 99.0  # the plot draws every distant point on its margin
 
 Record = dict[str, Any]
 
 
-def anchor(kind: str, row: Row) -> str:
-    """The same on every run, so that a link to a failure outlives the report."""
-    section = "fail" if kind == "disputed" else kind
-    name = ascii((section, row.case, row.backend, row.against, row.output))
-    return hashlib.sha256(name.encode()).hexdigest()[:12]
-
-
-def page_data(findings: Sequence[Finding], unit: str) -> Record:
-    """Causes take turns, so that a common one cannot crowd a rare one out of the budget."""
+def page_data(results: Results, entries: Sequence[Entry]) -> Record:
+    """Causes take turns, so that a common one cannot crowd a rare one out of the budget. Passes come last."""
     turns = sorted(
-        (position > 0, KINDS.index(finding.kind), position, number)
-        for number, finding in enumerate(findings)
-        for position in range(len(finding.occurrences))
+        (entry.section == "pass", position > 0, list(SECTIONS).index(entry.section), position, number)
+        for number, entry in enumerate(entries)
+        for position in range(len(entry.occurrences))
     )
-    entries: dict[int, Record] = {}
+    explained = [set(entry.explained) for entry in entries]
+    records: dict[int, Record] = {}
+    cases: dict[str, int] = {}  # each id is written once
     awaiting_plots: list[tuple[Record, Evidence]] = []
     listed = used = 0
-    for _, _, position, number in turns:
-        finding = findings[number]
-        occurrence = finding.occurrences[position]
-        entry = entries.get(number) or _entry(finding, unit)
-        item = _item(finding, occurrence)
-        used += embedded_size(item) + (0 if number in entries else embedded_size(entry))
+    for *_, position, number in turns:
+        entry, occurrence = entries[number], entries[number].occurrences[position]
+        row = occurrence.row
+        record = records.get(number) or _record(entry)
+        item = _item(entry, occurrence) | {
+            "case": cases.get(row.case, len(cases)),
+            "op": entry.ops.index(row.op),
+        }
+        if results.is_model:
+            item["node" if row.place and row.place.name else "check"] = printable(results.member(row))
+        if SECTIONS[entry.section] and results.member(row) not in explained[number]:
+            item["outranked"] = True  # another of its outputs decides where it counts
+        used += embedded_size([item, number in records or record, row.case in cases or row.case])
         if used > LISTING_BYTES:
             break
-        entries.setdefault(number, entry)["items"].append(item)
+        cases.setdefault(row.case, len(cases))
+        records.setdefault(number, record)["items"].append(item)
         listed += 1
-        if "worst" in item and occurrence.row.evidence:
-            awaiting_plots.append((item, occurrence.row.evidence))
+        if "worst" in item and row.evidence:
+            awaiting_plots.append((item, row.evidence))
 
     for item, evidence in awaiting_plots:
         plots = _plots(evidence)
@@ -66,50 +70,53 @@ def page_data(findings: Sequence[Finding], unit: str) -> Record:
         if used > TOTAL_BYTES:
             break
         item.update(plots)
-    return {"findings": [entries[number] for number in sorted(entries)], "unlisted": len(turns) - listed}
-
-
-def _entry(finding: Finding, unit: str) -> Record:
-    outputs = len(finding.occurrences)
-    unit = "output" if unit == "case" and outputs != len(finding.cases) else unit
     return {
-        "kind": finding.kind,
-        "backend": printable(finding.backend),
-        "op": [printable(op) for op in finding.ops],
-        "reason": printable(shortened(finding.reason)),
-        "extent": counted(outputs, unit),
+        "unit": results.unit,
+        "cases": [printable(case) for case in cases],
+        "entries": [records[number] for number in sorted(records)],
+        "unlisted": len(turns) - listed,
+    }
+
+
+def _record(entry: Entry) -> Record:
+    return {
+        "id": entry.id,
+        "section": entry.section,
+        "status": SECTIONS[entry.section] or entry.section,
+        "backend": printable(entry.backend),
+        "ops": [printable(op) for op in entry.ops],
+        "reason": printable(shortened(entry.reason)),
         "items": [],
     }
 
 
-def _item(finding: Finding, occurrence: Occurrence) -> Record:
+def _item(entry: Entry, occurrence: Occurrence) -> Record:
     row = occurrence.row
-    output = output_text(row)
     against = f"against {row.against}" if row.against not in (REFERENCE, "") else ""
-    shows_failure = finding.kind in (*FAILING, "known")
     item: Record = {
-        "id": anchor(finding.kind, row),
-        "case": printable(row.case),
-        "output": printable(f"{output} {against}".strip()),
-        "measure": _measure(finding, row),
+        "id": anchor(row),
+        "output": printable(f"{output_text(row)} {against}".strip()),
+        "measure": _measure(entry.section, row),
     }
-    if shows_failure:
+    if entry.section in (*FAILING, "known"):
         item["rerun"] = printable(row.rerun)
         item["also"] = printable(", ".join(occurrence.repeats))
-    if shows_failure and row.evidence:
-        item["worst"] = [_element(element) for element in row.evidence.worst[:1]]
+        item["excused"] = printable(shortened(row.excused))
+        if row.evidence:
+            item["worst"] = [_element(element) for element in row.evidence.worst[:1]]
     return {name: value for name, value in item.items() if value != ""}
 
 
-def _measure(finding: Finding, row: Row) -> str:
-    if finding.kind == "precision":
+def _measure(section: str, row: Row) -> str:
+    if section == "precision":
         return "" if math.isnan(row.effective_bits) else f"{row.effective_bits:.1f} bits"
-    if finding.kind == "vacuous":
-        return f"{row.vacuous:,} of {row.elements:,} vacuous"
-    if finding.kind == "unspecified":
-        return f"{row.unspecified:,} of {row.elements:,} unspecified"
+    if section in ("undecided", "partial"):
+        counts = {"unspecified": row.unspecified, "too loosely bounded": row.vacuous}
+        return ", ".join(f"{count:,} of {row.elements:,} {what}" for what, count in counts.items() if count)
+    if section == "pass":
+        return share_of_bound(row.max_error_over_bound) + " of the bound" * (row.max_error_over_bound > 0)
     if not row.wrong:
-        return ""
+        return printable(row.excused[:_LONGEST_MEASURE])
     excess = f", {figure(row.max_error_over_bound)}× bound" if math.isfinite(row.max_error_over_bound) else ""
     return f"{row.wrong:,} of {row.elements:,} wrong{excess}"
 

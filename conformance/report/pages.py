@@ -2,19 +2,25 @@
 
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from conformance.files import write_atomically
-from conformance.report.text import figure, output_text, printable
-from conformance.wording import counted
+from conformance.report.text import figure, output_text, percent, printable, share_of_bound, shortened, ulps
+from conformance.wording import counted, listed
 
 
 def _inline(name: str) -> Markup:
     """A style sheet or script from `templates/`, so that the page is one file."""
     return Markup((files("conformance.report") / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _filtered(**wanted: str) -> str:
+    """The link to the page's list under these filters."""
+    return "#" + urlencode({name: printable(value) for name, value in wanted.items()})
 
 
 def _finalize(value: object) -> object:
@@ -29,8 +35,18 @@ ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.globals["inline"] = _inline
-ENVIRONMENT.filters.update(counted=counted, figure=figure, output_text=output_text, thousands="{:,}".format)
+ENVIRONMENT.globals.update(inline=_inline, filtered=_filtered)
+ENVIRONMENT.filters.update(
+    counted=counted,
+    figure=figure,
+    output_text=output_text,
+    share_of_bound=share_of_bound,
+    shortened=shortened,
+    ulps=ulps,
+    percent=percent,
+    listed=listed,
+    thousands="{:,}".format,
+)
 ENVIRONMENT.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
 
 

@@ -26,6 +26,21 @@ def figure(value: float) -> str:
     return "–" if math.isnan(value) else f"{value:.3g}"
 
 
+def ulps(count: float) -> str:
+    return f"{count:.2g} ulps" if count < 10 or not count < 1e6 else f"{float(f'{count:.2g}'):,.0f} ulps"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a part."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def share_of_bound(used: float) -> str:
+    if not used > 0:
+        return "exact" if used == 0 else "–"
+    return percent(used) if used <= 1 else f"{used:.3g}×" if used < 999.5 else ">999×"
+
+
 def got_and_expected(element: Element) -> tuple[str, str]:
     """Both values, with as many digits as it takes to show how they differ."""
     size, error = abs(element.expected), abs(element.got - element.expected)

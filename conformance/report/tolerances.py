@@ -36,9 +36,29 @@ def tolerance_table(results: Results) -> pd.DataFrame:
             atol_alone=("max_abs_error", "max"),
         )
     )
+    tolerances = tolerances.join(_tightness(measured, table), on=["op", "backend"])
     for name in ("rtol", "atol", "rtol_alone", "atol_alone"):
         tolerances[name] = tolerances[name].map(_rounded_up)
     return tolerances
+
+
+def _tightness(measured: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Medians, which a few cases of extreme values cannot move. Exact comparisons are counted apart."""
+    # `numpy` has the reference's bounds.
+    borrowed = table[table["backend"] == REFERENCE].assign(backend="numpy")
+    rows = pd.concat([measured, borrowed])[["op", "backend", "bound_ulps", "bound_bits"]].dropna()
+    is_exact = rows["bound_ulps"] == 0
+    return (
+        rows.assign(
+            exact=is_exact, **{name: rows[name].mask(is_exact) for name in ("bound_ulps", "bound_bits")}
+        )
+        .groupby(["op", "backend"])
+        .agg(
+            share_exact=("exact", "mean"),
+            bound_ulps=("bound_ulps", "median"),
+            bound_bits=("bound_bits", "median"),
+        )
+    )
 
 
 def _rounded_up(tolerance: float) -> float:

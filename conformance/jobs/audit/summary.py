@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from conformance.jobs.audit.measure import OVERFLOWS_FROM
 from conformance.jobs.audit.weights import Audit, Row
 from conformance.report.text import printable
 from conformance.wording import counted
@@ -36,6 +37,12 @@ def _worst_rows(audit: Audit) -> tuple[list[Row], int]:
     losses = [(row.fails, row.vanishes, row.measures.max_relative_error) for row in audit.rows]
     worst = sorted(range(len(losses)), key=losses.__getitem__, reverse=True)[:MAX_ROWS_SHOWN]
     return [audit.rows[index] for index in sorted(worst)], len(losses) - len(worst)
+
+
+def magnitude(size: float, least_digits: int = 4) -> str:
+    """With digits enough to show on which side of float16's limit it lies."""
+    texts = (f"{size:.{digits}g}" for digits in range(max(least_digits, 5 * (1e4 <= size < 1e5)), 18))
+    return next(text for text in texts if (float(text) < OVERFLOWS_FROM) == (size < OVERFLOWS_FROM))
 
 
 def headline(audit: Audit) -> str:
@@ -80,16 +87,16 @@ def notes(audit: Audit) -> list[str]:
 
 def failure_lines(audit: Audit) -> list[str]:
     failures = audit.failures
-    lines = [f"FAIL {row.place}: {_cause(audit, row)}" for row in failures[:MAX_FAILURES_SHOWN]]
+    lines = [f"FAIL {row.place}: {cause_of(audit, row)}" for row in failures[:MAX_FAILURES_SHOWN]]
     if len(failures) > MAX_FAILURES_SHOWN:
         lines.append(f"and {len(failures) - MAX_FAILURES_SHOWN:,} more")
     return lines
 
 
-def _cause(audit: Audit, row: Row) -> str:
+def cause_of(audit: Audit, row: Row) -> str:
     found, causes = row.measures, []
     if found.overflow:
-        largest = f"largest finite magnitude {found.max_abs:.6g}"
+        largest = f"largest finite magnitude {magnitude(found.max_abs, 6)}"
         causes.append(
             f"{counted(found.overflow, 'overflow')}, first at index {found.first_overflow} ({largest})"
         )
@@ -114,4 +121,4 @@ def _cells(row: Row) -> list[str]:
     found = row.measures
     counts = (f"{getattr(found, name):,}" for name in COUNTS)
     names = printable(str(row.place.layer)), printable(row.place.name)
-    return [*names, *counts, f"{found.max_abs:.4g}", f"{found.max_relative_error:.2g}"]
+    return [*names, *counts, magnitude(found.max_abs), f"{found.max_relative_error:.2g}"]

@@ -1,20 +1,10 @@
-// The two plots of a failure. Text only ever enters the page as text nodes, never as markup.
+// The two plots of a failure.
 
 const PLOT_SIZE = 220;
 const LARGEST_CELL = 36;
 const HEAT_LEGEND = [
   ["0", "0"], ["1", "≤0.1"], ["2", "≤1"], ["3", "≤10"], ["4", "≤1000"], ["5", ">1000"], ["u", "unspecified"],
 ];
-
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.filter(Boolean));
-  return node;
-}
-
-function html(tag, attributes = {}, ...children) {
-  return filled(document.createElement(tag), attributes, children);
-}
 
 function svg(tag, attributes = {}, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
