@@ -18,7 +18,7 @@ class Tightness(NamedTuple):
 
 
 def tightness(expected: Expected) -> Tightness:
-    """Of the median in a sample of the elements that are specified, finite, and neither zero nor subnormal."""
+    """Of the median in a sample of the ordinary elements: specified, finite, and not near underflow."""
     step = (expected.value.size // _SAMPLE) | 1
     size, bound = np.abs(expected.value.flat[::step]), expected.bound.flat[::step]
     kept = (size >= expected.profile.storage.min_normal) & (size < math.inf) & (bound < math.inf)

@@ -21,7 +21,7 @@ def tolerance_table(results: Results) -> pd.DataFrame:
     measured = table[is_judged & table["status"].isin(["pass", "fail", "unspecified"])]
     tolerances = (
         measured.assign(failed=measured["status"] == "fail")
-        .groupby(["op", "backend"], as_index=False)
+        .groupby(["op", "backend"])
         .agg(
             comparisons=("status", "size"),
             failed=("failed", "sum"),
@@ -36,7 +36,7 @@ def tolerance_table(results: Results) -> pd.DataFrame:
             atol_alone=("max_abs_error", "max"),
         )
     )
-    tolerances = tolerances.join(_tightness(measured, table), on=["op", "backend"])
+    tolerances = tolerances.join(_tightness(measured, table).reindex(tolerances.index)).reset_index()
     for name in ("rtol", "atol", "rtol_alone", "atol_alone"):
         tolerances[name] = tolerances[name].map(_rounded_up)
     return tolerances

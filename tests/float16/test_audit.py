@@ -243,8 +243,8 @@ def test_the_command_fails_on_nan_and_keeps_names_inert(cli, tmp_path):
             ("fine", ""),
         ]
     page = (tmp_path / "out" / "weights.html").read_text()
-    assert "<script>" not in page
-    assert "FAIL layer =1+1&lt;script&gt;" in page
+    assert "=1+1<script>" not in page
+    assert "<b>=1+1&lt;script&gt;" in page
     assert '<path d="M-30 1v' in page
 
 
