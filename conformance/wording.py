@@ -1,5 +1,6 @@
 """Counts, lists and quotations in messages."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -24,6 +25,11 @@ def spans(names: Collection[str], separator: str = ", ") -> str:
     ends = sorted(index for index in indices if index + 1 not in indices)
     pairs = zip(starts, ends, strict=True)
     return separator.join(f"{start}-{end}" if end > start else str(start) for start, end in pairs)
+
+
+def natural_order(name: str) -> list[str]:
+    """A key under which `layer2` comes before `layer10`."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"([0-9]+)", name)]
 
 
 def quote(text: str) -> str:

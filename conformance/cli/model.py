@@ -18,7 +18,9 @@ def model(
     input: Annotated[
         list[Path] | None,
         Option(
-            metavar="X", help="An image, or a float32 .npy with the batch first.  [default: seeded random]"
+            metavar="X",
+            help="An image, a folder of them, or a float32 .npy with the batch first. May be repeated.  "
+            "[default: seeded random]",
         ),
     ] = None,
     dialect: options.Dialect = None,
@@ -27,7 +29,11 @@ def model(
     ] = None,
     against: Annotated[
         list[Path] | None,
-        Option(metavar="DUMP", help='An .npz of layers\' outputs under "0", "1", ...', exists=True),
+        Option(
+            metavar="PORT",
+            help="An .onnx file, an ncnn .param, an .npz, or a folder of .npy or raw float32 files.",
+            exists=True,
+        ),
     ] = None,
     save: Annotated[
         Path | None,
@@ -39,6 +45,13 @@ def model(
     ] = None,
     layers: Annotated[
         str | None, Option(metavar="LIST", help="Claim only these layers, such as 0-120,129.")
+    ] = None,
+    min_agreement: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="The share of detections that must match, such as 0.95. A quantised model needs it.",
+        ),
     ] = None,
     out: options.Out = options.DEFAULT_OUT,
     size: Annotated[
@@ -64,12 +77,13 @@ def model(
     from conformance.jobs.model.plan import ModelPlan
     from conformance.jobs.model.run import run_model
 
-    if input and len(input) > 1:
-        raise InputError("give one --input; a .npy file may hold a batch")
+    if min_agreement is not None and not 0 < min_agreement <= 1:
+        raise InputError(f"--min-agreement {min_agreement:g}: give a share above 0 and up to 1, such as 0.95")
     plan = ModelPlan(
         cfg=cfg,
         weights=weights,
-        input=input[0] if input else None,
+        input=input,
+        min_agreement=min_agreement,
         layers=layers,
         force=force,
         dialect=dialect,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from conformance.bounds import Expected
 from conformance.bounds.profile import FORMATS
-from conformance.graph import Graph
+from conformance.graph import Graph, Node
 from conformance.graph.expectations import Expectation, expectations
 from conformance.judge.causes.overflow import OVERFLOW, overflow_in
 from conformance.judge.compare import Heading, verdict
@@ -87,6 +87,18 @@ def judge(
         is_small = graph and max(map(math.prod, graph.shapes.values()), default=0) <= _LARGE_OUTPUT
         for rows in side_by_side(rows_of, nodes, most=2) if is_small else map(rows_of, nodes):
             yield from rows
+
+
+def row_of(case: str, graph: Graph, node: Node, port: Port, found: Expectation) -> Row:
+    """For a part of a node's output that the caller has picked out, on the user's own data."""
+    row = _on_own_data(_row(Heading(case, node.label, port.name, output=found.output), found, False), found)
+    remarks = [row.diagnosis, _LABELS[found.basis].format(graph.unit) * bool(found.expected)]
+    return about(graph, node, replace(row, diagnosis="; ".join(filter(None, remarks))))
+
+
+def about(graph: Graph, node: Node, row: Row) -> Row:
+    position = next(place for place, one in enumerate(graph.nodes) if one.name == node.name)
+    return replace(row, where=node.where, place=Place(graph.unit, len(graph.nodes), node.name, position))
 
 
 def _row(heading: Heading, found: Expectation, has_troubles: bool) -> Row:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from conformance.judge.detections import Agreement
 from conformance.judge.symptoms import Symptom
 from conformance.spec import Port
 from conformance.wording import counted
@@ -88,6 +89,7 @@ class Row:
     why_unspecified: str = ""
     excused: str = ""  # for a known discrepancy, what the diagnosis would have been
     where: str = ""  # in a model, the node's place in the user's file, such as a line
+    tensor: str = ""  # the port's own name for the output, if it was matched by value
     place: Place | None = field(default=None, repr=False)
     evidence: Evidence | None = field(default=None, repr=False)
     symptom: Symptom | None = field(default=None, repr=False)
@@ -127,6 +129,7 @@ class Results:
     opening: Sequence[str] = ()  # what is said before all else, such as a model's first wrong layer
     without_golden: Mapping[str, int] = field(default_factory=dict)  # counts of cases, by reason
     claims: Sequence[Claim] = ()
+    detections: Sequence[Agreement] = ()  # of each port of a detector
 
     @cached_property
     def table(self) -> "pd.DataFrame":

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from conformance.judge.results import REFERENCE, Claim, Results
+from conformance.report.detections import detections_section
 from conformance.report.entries import SECTIONS, Entry, entries_of
 from conformance.report.findings import find
 from conformance.report.layer_plot import layer_plots
@@ -51,6 +52,7 @@ def write_html(results: Results, tolerances: pd.DataFrame, path: Path) -> None:
         "report.html",
         path,
         results=results,
+        detector=detections_section(results),
         unit=results.unit,
         labels=LABELS,
         scores=scores,

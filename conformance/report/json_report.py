@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from conformance.judge.detections import Agreement
 from conformance.judge.results import COLUMNS, STATUSES, Element, Results
 from conformance.report.spreadsheet import map_text
 from conformance.report.text import printable
@@ -22,7 +23,7 @@ def results_json(results: Results) -> str:
         if row.evidence:
             record["shape"] = [int(size) for size in row.evidence.shape]
             record["worst"] = [_element(element) for element in row.evidence.worst]
-    document = {
+    document: dict[str, Any] = {
         "version": FORMAT_VERSION,
         "command": printable(results.command),
         "conforms": results.conforms,
@@ -46,7 +47,21 @@ def results_json(results: Results) -> str:
         "warnings": [printable(warning) for warning in results.warnings],
         "rows": rows,
     }
+    if results.detections:
+        each = [_detections(one) for one in sorted(results.detections, key=lambda one: one.counts.agreement)]
+        document["detections"] = each[0] | ({"others": each[1:]} if each[1:] else {})
     return msgspec.json.encode(document).decode()
+
+
+def _detections(found: Agreement) -> dict[str, Any]:
+    counts = found.counts
+    return {
+        "backend": printable(found.port),
+        "inputs": found.images,
+        **asdict(counts),
+        "lost": counts.lost,
+        "new": counts.new,
+    }
 
 
 def _element(element: Element) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import importlib.util
 import inspect
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,7 +14,13 @@ from conformance.backends.user.offers import ARRAY_LIBRARIES, offered
 from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.frameworks.darknet.ops.network import NETWORK
-from conformance.frameworks.darknet.run_network import adapted, stageable_ops, takes_dialect, through_files
+from conformance.frameworks.darknet.run_network import (
+    Module,
+    adapted,
+    stageable_ops,
+    takes_dialect,
+    through_files,
+)
 from conformance.spec import Call
 from conformance.spec.port import PLACEHOLDER
 from conformance.workers.backend import Backend, BackendSpec, keywords_for, other_dialect
@@ -59,7 +65,7 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     functions = offered(module)
     promised = frozenset(functions)
     whole = functions.pop(NETWORK, None)
-    run_network = whole and adapted(whole)
+    run_network = whole and adapted(whole, _as_module)
     declared = msgspec.convert(vars(module), _Declarations)
 
     def run(call: Call) -> Any:
@@ -78,6 +84,14 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     remarks = {name: PLACEHOLDER for name in ops if _asks_the_reference(functions.get(name, whole))}
     described = declared.version, declared.device, profile, remarks
     return Backend(run, ops, *described, run_network, promised, declared.dialect)
+
+
+def _as_module(returned: object) -> Module | None:
+    if "torch" not in sys.modules or not isinstance(returned, sys.modules["torch"].nn.Module):
+        return None
+    from conformance.backends.user.torch_modules import capture_module
+
+    return Module(partial(capture_module, returned))
 
 
 def _asks_the_reference(function: object) -> bool:

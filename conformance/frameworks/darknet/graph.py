@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from conformance.arrays import Array
 from conformance.errors import InputError
@@ -73,6 +73,15 @@ def to_graph(
     return Graph(
         nodes, {INPUT: x}, outputs, constants, shapes, unit="layer", source=Source(network, weights_file)
     )
+
+
+def with_input(graph: Graph, x: Array) -> Graph:
+    network = graph.source.network
+    return replace(to_graph(network, [], x), constants=graph.constants, source=graph.source)
+
+
+def layer_sizes(network: Network, batch: int) -> set[int]:
+    return {batch * layer.result.size for layer in network.layers}
 
 
 def heads_of(network: Network) -> list[Layer]:

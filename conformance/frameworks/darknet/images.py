@@ -18,6 +18,21 @@ from conformance.frameworks.darknet.ops.images import LETTERBOX_GREY, Letterbox
 MAX_PIXELS = 64_000_000
 MAX_IMAGE_BYTES = 256 << 20
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "PSD", "TGA")  # TGA has no signature
+SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".ppm",
+    ".pgm",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".gif",
+    ".psd",
+    ".tga",
+)
 _BITS_PER_SAMPLE, _SAMPLE_FORMAT, _SIGNED = 258, 339, 2  # two TIFF tags, and a value of the second
 _OTHERWISE = "give the network's input as a .npy"
 _MODES = {1: "L", 3: "RGB"}
@@ -28,16 +43,23 @@ logging.getLogger("PIL").addHandler(logging.NullHandler())
 
 def image_input(path: Path, network: Network) -> Array:
     """float32 [1, channels, height, width]."""
-    channels, height, width = network.shape
-    if channels not in _MODES:
+    pixels, (_, height, width) = read_pixels(path, network), network.shape
+    if not letterboxes(network):
+        return resized(pixels, height, width)[None]
+    box = Letterbox.fit(pixels.shape[1:], (height, width))
+    return box.padded(resized(pixels, box.height, box.width), (height, width), LETTERBOX_GREY)[None]
+
+
+def letterboxes(network: Network) -> bool:
+    return network.letter_box or not DIALECTS[network.dialect].stretches_images
+
+
+def read_pixels(path: Path, network: Network) -> Array:
+    if (channels := network.shape[0]) not in _MODES:
         raise InputError(f"{path}: an image needs a network of 1 or 3 channels, and this has {channels}")
     if network.time_steps > 1:
         raise InputError(f"{path}: one image cannot fill time_steps={network.time_steps}; give a .npy")
-    pixels = _read(path, _MODES[channels])
-    if DIALECTS[network.dialect].stretches_images and not network.letter_box:
-        return _resized(pixels, height, width)[None]
-    box = Letterbox.fit(pixels.shape[1:], (height, width))
-    return box.padded(_resized(pixels, box.height, box.width), (height, width), LETTERBOX_GREY)[None]
+    return _read(path, _MODES[channels])
 
 
 def _read(path: Path, mode: str) -> Array:
@@ -81,7 +103,7 @@ def _pixels(opened: Image.Image, mode: str) -> Array:
     return np.broadcast_to(grey[..., None], (*grey.shape, len(mode)))
 
 
-def _resized(pixels: Array, height: int, width: int) -> Array:
+def resized(pixels: Array, height: int, width: int) -> Array:
     """darknet's float32 steps, rounding for rounding.
 
     The float64 reference would not do: on a photo the rounding of the positions moves pixels by more
@@ -99,9 +121,9 @@ def _resized(pixels: Array, height: int, width: int) -> Array:
         )
         return np.asarray((1 - across) * low + across * high)
 
-    resized = (1 - down)[:, None] * narrowed(top)
-    resized[:, :-1] += down[:-1, None] * narrowed(np.minimum(top[:-1] + 1, rows - 1))
-    return np.asarray(resized)
+    result = (1 - down)[:, None] * narrowed(top)
+    result[:, :-1] += down[:-1, None] * narrowed(np.minimum(top[:-1] + 1, rows - 1))
+    return np.asarray(result)
 
 
 def _taps(length: int, count: int) -> tuple[Array, Array]:

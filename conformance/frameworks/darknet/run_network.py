@@ -3,6 +3,7 @@
 import inspect
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from conformance.frameworks.darknet.cfg.rules import RULES
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.staging.layer_keys import TREE_FILE
 from conformance.frameworks.darknet.staging.stage import Staged, stage
+from conformance.graph.capture import Capture, Recorder
 from conformance.graph.layout import misfit
 from conformance.spec import OPS, Call
-from conformance.workers.backend import RunNetwork
+from conformance.workers.backend import RunNetwork, parameters_of
 
 
 def stageable_ops() -> frozenset[str]:
@@ -26,18 +28,31 @@ def stageable_ops() -> frozenset[str]:
     return frozenset(OPS.keys() & RULES.keys() - {"cost"} | {NETWORK})
 
 
-def adapted(function: Callable[..., Any]) -> RunNetwork:
-    """A user's `run_network`, which is told the dialect only if it asks."""
+@dataclass(frozen=True)
+class Module:
+    """What a `run_network` may return in place of the layers: a model, whose tensors are then captured."""
+
+    capture: Callable[[Array, Recorder], Capture]
+
+
+def adapted(function: Callable[..., Any], module_of: Callable[[Any], Module | None]) -> RunNetwork:
+    """A user's `run_network`, which is told the input and the dialect only if it asks."""
 
     def run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> Any:
-        returned = function(
-            str(cfg), str(weights), x, **({"dialect": dialect} if takes_dialect(function) else {})
-        )
+        told = {"dialect": dialect} if takes_dialect(function) else {}
+        returned = function(str(cfg), str(weights), *[x] * takes_input(function), **told)
+        if module := module_of(returned):
+            return module
         if isinstance(returned, Mapping):
             return {key: out_of_framework(output) for key, output in returned.items()}
         return list(map(out_of_framework, returned)) if isinstance(returned, list | tuple) else returned
 
     return run_network
+
+
+def takes_input(function: Callable[..., Any]) -> bool:
+    parameters = [one for one in parameters_of(function) if one.name != "dialect"]
+    return len(parameters) > 2 or any(one.kind is one.VAR_POSITIONAL for one in parameters)
 
 
 def takes_dialect(function: Callable[..., Any]) -> bool:

@@ -45,6 +45,24 @@ class Dump(Mapping[str, Array]):
         return len(self.members)
 
 
+def is_numbered(path: Path, network: Network, batch: int) -> bool:
+    """Whether its keys are meant as the layers' indices. An exporter's names may be numbers too."""
+    with _opened(path) as archive:
+        keys = {name: name.removesuffix(".npy") for name in archive.namelist()}
+        indices = {
+            name: index for name, key in keys.items() if (index := layer_index(key, network)) is not None
+        }
+        if len(indices) == len(keys):
+            return True
+        if not indices or not all(key.isdecimal() for key in keys.values()):
+            return False
+        for name, index in indices.items():
+            with open_member(archive, name) as member:
+                if misfit(read_header(member).shape, (batch, *network.layers[index].result_shape)):
+                    return False
+    return True
+
+
 def open_dump(path: Path, network: Network, batch: int) -> Dump:
     """Checks every header against the network, so that no array is larger than its layer."""
     members: dict[str, tuple[str, tuple[int, ...]]] = {}
@@ -69,6 +87,8 @@ def open_dump(path: Path, network: Network, batch: int) -> Dump:
 
 
 def _hint(stored: tuple[int, ...], wanted: tuple[int, ...], others_fit: bool) -> str:
+    if not others_fit and stored[1:] == wanted[1:]:
+        return "; give the --input that it was made from, with one image for each item of its batch"
     if others_fit or not len(stored) == len(wanted) == 4 or stored[1] != wanted[1] or stored == wanted:
         return ""
     return "; give the --input that it was made from" + (
@@ -97,9 +117,14 @@ def write_dump(path: Path, outputs: Iterable[tuple[str, Array]]) -> None:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    with readable(path), open_regular(path) as file, zipfile.ZipFile(file) as archive:
+        yield archive
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
     try:
-        with open_regular(path) as file, zipfile.ZipFile(file) as archive:
-            yield archive
+        yield
     except InputError:
         raise
     except DAMAGE as error:

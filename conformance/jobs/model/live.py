@@ -1,7 +1,8 @@
 """Running a darknet model on a backend. A worker leaves each layer's output in a folder as it goes."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.frameworks.darknet import Network
-from conformance.frameworks.darknet.graph import to_graph
-from conformance.frameworks.darknet.run_network import by_layer
+from conformance.frameworks.darknet.cfg.rewriting import cfg_for
+from conformance.frameworks.darknet.graph import layer_sizes, to_graph
+from conformance.frameworks.darknet.run_network import Module, by_layer
 from conformance.frameworks.darknet.weights import read_weights
+from conformance.graph.capture import Capture, Recorder
 from conformance.graph.layout import misfit
 from conformance.jobs.model.dumps import type_misfit
 from conformance.spec import Outcome, Port
@@ -26,6 +29,20 @@ class ModelFiles:
     cfg: Path
     weights: Path
     input: Path
+    is_resized: bool = False
+
+    def write(self, network: Network, x: Array) -> None:
+        self.cfg.write_bytes(cfg_for(network, len(x), resized=self.is_resized).encode(errors="replace"))
+        np.save(self.input, x)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A port, ready to run. What one run gives lasts until the next."""
+
+    port: Port
+    run: Callable[[Array], Outcome | Capture]
+    batch: int = 0  # if it takes only that one
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,34 +85,57 @@ class _Folder(Mapping[str, Array]):
         }
 
 
-def run_backend(
+@contextmanager
+def backend_runner(
     spec: BackendSpec, network: Network, files: ModelFiles, scratch: Path, settings: WorkerSettings
-) -> tuple[Port, Outcome]:
+) -> Iterator[Runner]:
     """Raises `Unavailable` if the backend does not load."""
-    folder = _Folder(Path(tempfile.mkdtemp(dir=scratch)))
     with workers(replace(settings, jobs=1)) as pool:
         port = loading(pool, spec)()
         port = replace(port, profile=port.profile.without_overflow())
-        task = _run_whole if port.loads_files else _run_layers
-        try:
-            failure = pool.result(pool.submit(task, spec, network, files, folder, timeout=settings.timeout))
-        except WorkerLost as error:
-            failure = Outcome("error", reason=str(error))
+
+        def run(x: Array) -> Outcome | Capture:
+            files.write(network, x)
+            folder = _Folder(emptied(scratch / "tensors"))
+            task = _run_whole if port.loads_files else _run_layers
+            try:
+                ending = pool.result(
+                    pool.submit(task, spec, network, files, folder, timeout=settings.timeout)
+                )
+            except WorkerLost as error:
+                ending = Outcome("error", reason=str(error))
+            return ending if isinstance(ending, Capture) else _outcome(port, network, folder, ending)
+
+        yield Runner(port, run)
+
+
+def emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder
+
+
+def _outcome(port: Port, network: Network, folder: _Folder, failure: Outcome | None) -> Outcome:
     troubles = folder.troubles()
     unreached = [name for name in map(str, range(len(network.layers))) if name not in folder]
     if failure and not port.loads_files and unreached:
         troubles |= dict.fromkeys(unreached, Outcome("skip", reason="the backend did not get this far"))
         troubles[unreached[0]], failure = failure, None
-    return port, failure or Outcome("ran", folder, troubles=troubles)
+    return failure or Outcome("ran", folder, troubles=troubles)
 
 
-def _run_whole(spec: BackendSpec, network: Network, files: ModelFiles, folder: _Folder) -> Outcome | None:
+def _run_whole(
+    spec: BackendSpec, network: Network, files: ModelFiles, folder: _Folder
+) -> Outcome | Capture | None:
     run_network = loaded(spec).run_network
     assert run_network
     x = np.load(files.input)
     graph = to_graph(network, [], x)
     try:
-        outputs = by_layer(run_network(files.cfg, files.weights, x, network.dialect), network)
+        returned = run_network(files.cfg, files.weights, x, network.dialect)
+        if isinstance(returned, Module):
+            return returned.capture(x, Recorder(folder.path, layer_sizes(network, len(x))))
+        outputs = by_layer(returned, network)
     except (Exception, SystemExit) as error:
         return failed(error, spec)
     origins: dict[str, int] = {}  # of each misshapen layer, where that shape began

@@ -14,7 +14,7 @@ from conformance.wording import command_line
 class ModelPlan:
     cfg: Path
     weights: Path | None = None
-    input: Path | None = None
+    input: Path | Sequence[Path] | None = None  # files and folders
     dialect: DialectName | None = None
     size: tuple[int, int] | None = None  # width and height
     seed: int = 0
@@ -24,6 +24,7 @@ class ModelPlan:
     fold_batchnorm: bool = False
     profile: Profile | None = None
     layers: str | None = None
+    min_agreement: float | None = None
     force: bool = False
     strict: bool = False
     no_skips: bool = False
@@ -32,20 +33,27 @@ class ModelPlan:
     timeout: float = 600
     show_output: bool = False
 
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.input] if isinstance(self.input, Path) else list(self.input or ())
+
     def overwriting(self) -> Overwriting:
+        files = [self.cfg, self.weights, *self.inputs, self.library, *self.backends, *self.dumps]
+        inside = [one for path in (*self.inputs, *self.dumps) if path.is_dir() for one in path.iterdir()]
         return Overwriting(
-            self.force, [self.cfg, self.weights, self.input, self.library, *self.backends, *self.dumps]
+            self.force, [*files, *inside, *(path.with_suffix(".bin") for path in self.dumps if path.name)]
         )
 
     def command(self, out: str | None = None) -> str:
         flags = {
-            "--input": self.input,
+            "--input": self.inputs,
             "--dialect": self.dialect,
             "--size": self.size and "x".join(map(str, self.size)),
             "--seed": self.seed or None,
             "-b": self.backends,
             "--against": self.dumps,
             "--layers": self.layers,
+            "--min-agreement": self.min_agreement,
             "--library": self.library,
             "--profile": self.profile and self.profile.name,
             "--fold-batchnorm": self.fold_batchnorm,

@@ -22,7 +22,9 @@ def opening_lines(graph: Graph, port: Port, outcome: Outcome, rows: Sequence[Row
     where = f", or a missing {unit} that feeds it: {spans(gap - shared or gap)}" if gap else ""
     if shared and shared != gap:
         where += f" (less likely {spans(shared)}, on which a passing {unit} also rests)"
-    yield f"{port.name}: the first wrong {unit} is {graph.title(graph.producers[first])}{where}"
+    tensors = {row.output: f", its tensor {row.tensor}" for row in rows if row.tensor}
+    title = graph.title(graph.producers[first]) + tensors.get(first, "")
+    yield f"{port.name}: the first wrong {unit} is {title}{where}"
     direct = [name for name in others if not graph.feeding([name], given)]
     indirect = [name for name in others if name not in direct]
     for names, how in (
@@ -30,7 +32,7 @@ def opening_lines(graph: Graph, port: Port, outcome: Outcome, rows: Sequence[Row
         (indirect, f"or fed by a wrong missing {unit}"),
     ):
         nodes = (graph.producers[name] for name in names)
-        listed = ", ".join(f"{node.name} ({node.where})" for node in nodes)
+        listed = ", ".join(f"{node.name} ({node.where}{tensors.get(node.outputs[0], '')})" for node in nodes)
         listed = spans(names) if len(names) > _MOST_WITH_PLACES else listed
         if names:
             yield f"{port.name}: also wrong, {how}: {listed}"

@@ -50,7 +50,7 @@ def diagnose(answers: Sequence[Answer], profile: Profile) -> list[dict[str, Diag
     if advice := fitting_profile(failing, profile):
         return [dict.fromkeys(answer.wrong, Diagnosis(advice)) for answer in answers]
     causes = find_causes(observations, _TRIES)
-    explained = {one: _named(cause) for one, cause in causes.items()}
+    explained = {one: diagnosis_of(cause) for one, cause in causes.items()}
     calls = [one for one in observations if isinstance(one, CallObservation) and one not in explained]
     condition = ""
     if any(one.is_wrong for one in calls):
@@ -77,7 +77,7 @@ def diagnose_nodes(
     """The named causes, by output."""
     observed = list(observe_nodes(graph, shown, wrong, profile)) if any(wrong.values()) else []
     causes = find_causes(observed, _TRIES_IN_MODELS)
-    return {name: _named(causes[one]) for one in observed if one in causes for name in one.node.outputs}
+    return {name: diagnosis_of(causes[one]) for one in observed if one in causes for name in one.node.outputs}
 
 
 def _observe(answer: Answer, profile: Profile) -> dict[str, Observation]:
@@ -114,7 +114,7 @@ def _patterns(
             yield name, patterns_of(answer.outputs[name], expected[name])
 
 
-def _named(cause: Cause) -> Diagnosis:
+def diagnosis_of(cause: Cause) -> Diagnosis:
     names = " or ".join(suspect.name for suspect in cause)
     if len(cause) == 1:
         return Diagnosis(f"matches {names}: {_clause(cause[0])}. {cause[0].fix}", names)

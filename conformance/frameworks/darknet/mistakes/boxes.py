@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conformance.arrays import Floats
-from conformance.bounds import Bounded, OneOf, concatenate, where
+from conformance.bounds import Bounded, OneOf, concatenate, exp, where
 from conformance.bounds.decisions import exceeds
 from conformance.frameworks.darknet.inputs.box_inputs import Anchors, Choice
 from conformance.frameworks.darknet.ops.heads import GAUSSIAN_FIELDS, YOLO_FIELDS, yolo
 from conformance.frameworks.darknet.ops.images import Letterbox
 from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.primitives.sigmoids import sigmoid
 from conformance.spec import Call
 
 _YOLOS = ("yolo_boxes", "Gaussian_yolo_boxes")
@@ -113,6 +114,31 @@ def boxes_scores_unweighted(
     fields = fields.reshape(x.shape[0], -1, YOLO_FIELDS + classes)
     scores = fields[..., YOLO_FIELDS:]
     return *right()[:2], (exceeds(fields[..., 4:5], thresh) & exceeds(scores, thresh)).keep(scores)
+
+
+@mistake("yolo_boxes")
+def boxes_score_misbracketed(
+    right: Right, x: Bounded, classes: int, new_coords: bool, thresh: float
+) -> Result:
+    """Takes 1 / (1 + exp(-objectness) * (1 + exp(-class))) for the score, with a bracket misplaced.
+
+    Multiply the two logistic functions: 1 / ((1 + exp(-objectness)) * (1 + exp(-class))).
+    """
+    if new_coords:
+        return None
+    fields = x.reshape(x.shape[0], -1, YOLO_FIELDS + classes, x.shape[2] * x.shape[3]).transpose(0, 1, 3, 2)
+    fields = fields.reshape(x.shape[0], -1, YOLO_FIELDS + classes)
+    scores = 1 / (1 + exp(-fields[..., 4:5]) * (1 + exp(-fields[..., YOLO_FIELDS:])))
+    return *right()[:2], exceeds(scores, thresh).keep(scores)
+
+
+@mistake("yolo_boxes")
+def yolo_always_scaled(right: Right, x: Bounded) -> Result:
+    """Always decodes as Scaled-YOLOv4: with s the logistic, an offset is 2s - 0.5 and a size 4s^2 * anchor.
+
+    Follow `scale_x_y`, and without `new_coords` take a size as exp(t) * anchor.
+    """
+    return right(x=sigmoid(x), new_coords=True, scale_x_y=2.0)
 
 
 @mistake(*_YOLOS)
