@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from conformance.arrays import Array
-from conformance.dialects import DialectName
+from conformance.dialects import DialectName, arithmetic_of
 from conformance.errors import InputError
 from conformance.frameworks.darknet import parse_network
 from conformance.frameworks.darknet.boxes.judging import judge_boxes
@@ -157,12 +157,16 @@ class Examiner:
         """Another dialect under which a port that fails would pass."""
         own, x = graph.source.network, graph.inputs[INPUT]
         size = (own.shape[2], own.shape[1]) if own.shape[2] else None
+        tried = [(arithmetic_of(own.dialect), own.layers)]
         # The other program is a likelier cause than a variant of the same one.
         for dialect in sorted(
             FORKS.keys() - {own.dialect}, key=lambda name: (FORKS[name] is FORKS[own.dialect], name)
         ):
             with contextlib.suppress(InputError):
                 network = parse_network(own.text, dialect, path=own.path, size=size)
+                if (reading := (arithmetic_of(dialect), network.layers)) in tried:
+                    continue
+                tried.append(reading)
                 check_runnable(network, len(x))
                 other = to_graph(network, read_weights(self.weights, network), x)
                 if all(other.shapes.get(name) == graph.shapes[name] for name in outcome.outputs) and not any(
