@@ -30,6 +30,7 @@ class Score:
     counts: Counts
     extras: Counts  # in a model: checks of something other than a node
     not_given: int  # nodes
+    remarks: Sequence[str]  # those of the opening lines that are about it
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def write_html(results: Results, tolerances: pd.DataFrame, path: Path) -> None:
         unit=results.unit,
         labels=LABELS,
         scores=scores,
+        opening=[line for line in results.opening if not any(line in score.remarks for score in scores)],
         causes=_causes(results, entries, scores),
         cells=cells,
         ops=sorted({op for op, _ in cells}, key=lambda op: (op not in failing, op not in ran, op.lower())),
@@ -75,10 +77,10 @@ def _scores(results: Results, members: Members) -> list[Score]:
         own = [member for (backend, _), member in members.items() if backend == name]
         counted = [one for one in own if not (results.is_model and one.is_extra)]
         extras = count(one for one in own if results.is_model and one.is_extra)
+        remarks = [line for line in results.opening if line.startswith((f"{name}: ", f"{name} fails"))]
+        not_given = max(nodes - len(counted), 0)
         scores.append(
-            Score(
-                name, ports.get(name), claims.get(name), count(counted), extras, max(nodes - len(counted), 0)
-            )
+            Score(name, ports.get(name), claims.get(name), count(counted), extras, not_given, remarks)
         )
     return sorted(scores, key=lambda one: (not one.claim, one.name == REFERENCE, not one.counts["wrong"]))
 

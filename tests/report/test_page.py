@@ -54,6 +54,14 @@ def test_it_opens_with_each_ports_own_cases_and_then_the_causes(show):
     )
 
 
+def test_what_is_said_of_one_port_stands_under_it(show):
+    page = show(
+        Results([failure(), row(backend="torch")], opening=["port.py: layer 3 is wrong", "dialect x"])
+    )
+    expect(page.locator(".port", has_text="layer 3 is wrong").locator("h2")).to_have_text("port.py")
+    expect(page.locator("header .notes")).to_have_text("dialect x")
+
+
 def test_the_counts_are_those_of_the_verdict(show, gate):
     results = gate(
         Path(__file__).parents[2] / "examples" / "my_port.py", selection="bilinear+zeros and 2x2x5x7"
