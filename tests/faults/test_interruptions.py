@@ -139,6 +139,14 @@ def test_a_killed_worker_costs_its_case_and_takes_its_children_along(start, port
     assert (tmp_path / "out/results.csv").read_text().count("SIGKILL") == 1
 
 
+@pytest.fixture
+def without_bytecode(monkeypatch):
+    """Under a limit on file sizes Python would cache half a module, and break every later import of it."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+
+@pytest.mark.usefixtures("without_bytecode")
 def test_a_full_disk_leaves_no_part_of_the_reports(cli, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
@@ -158,6 +166,7 @@ def write_baseline(path):
     accept_failures(path, [], [FAILURE], {("b", "op/a"): "1"}, None)
 
 
+@pytest.mark.usefixtures("without_bytecode")
 @pytest.mark.parametrize("write", [write_golden, write_baseline])
 def test_a_full_disk_keeps_the_old_file(tmp_path, write):
     kept = tmp_path / "kept"

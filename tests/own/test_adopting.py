@@ -66,6 +66,6 @@ def test_a_written_baseline_accepts_only_what_failed_and_keeps_what_it_held(gate
 
 
 def test_the_help_cuts_no_sentence_off(cli):
-    commands = cli("--help").stdout.partition("Commands:")[2]
+    commands = cli("--help").stdout.partition("Options:")[2]
     assert "each other." in " ".join(commands.split())
     assert "..." not in commands
