@@ -1,4 +1,5 @@
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -15,6 +16,12 @@ def run(
     out: options.Out = options.DEFAULT_OUT,
     seed: options.Seed = None,
     cases: options.Suites = None,
+    like: Annotated[
+        Path | None,
+        Option(
+            metavar="CFG", help="Make the cases from this model's layers, options and sizes.", dir_okay=False
+        ),
+    ] = None,
     ops: options.Ops = None,
     baseline: options.Baselines = None,
     write_baseline: options.WriteBaseline = None,
@@ -43,6 +50,7 @@ def run(
         selection=selection,
         seed=seed,
         suites=cases or (),
+        like=like,
         ops=ops or (),
         baselines=baseline or (),
         write_baseline=write_baseline,

@@ -87,6 +87,8 @@ def judge(
         is_small = graph and max(map(math.prod, graph.shapes.values()), default=0) <= _LARGE_OUTPUT
         for rows in side_by_side(rows_of, nodes, most=2) if is_small else map(rows_of, nodes):
             yield from rows
+    for row in outcome.rows:
+        yield replace(row, case=case, op=heading("").op, backend=port.name), None
 
 
 def row_of(case: str, graph: Graph, node: Node, port: Port, found: Expectation) -> Row:

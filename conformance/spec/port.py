@@ -1,8 +1,8 @@
 """The thing under test, and what it made of a call or a graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from conformance.arrays import Array
 from conformance.bounds import FLOAT32, Profile
@@ -37,3 +37,4 @@ class Outcome:
     slack: Array | None = None  # of an output that was worked back from what a runtime made of it
     # In a graph, the outputs that were skipped or went wrong. One that is in `outputs` too is a stand-in.
     troubles: Mapping[str, "Outcome"] = field(default_factory=dict)
+    rows: Sequence[Any] = ()  # of outputs that had to be judged where the port ran, as a module's boxes are

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.errors import InputError
+from conformance.judge.results import Row
 from conformance.spec import OPS, Call
 
 RunNetwork = Callable[[Path, Path, Array, DialectName], Any]  # from a cfg, its weights and an input
@@ -39,6 +40,7 @@ class BackendSpec:
     dialect: DialectName | None = None
     profile: Profile | None = None  # replaces the one that the backend declares
     fold_batchnorm: bool = False  # for whole networks in the AlexeyAB fork
+    like: str = ""  # the cfg that the cases are made from; `run_network` then gets only whole networks
 
     @property
     def name(self) -> str:
@@ -51,6 +53,14 @@ class Recovered:
 
     output: Array
     slack: Array  # for each element, the error that working back adds; infinite where nothing is left of it
+
+
+@dataclass(frozen=True, eq=False)
+class PartlyJudged:
+    """A network's layers, and the rows of those of its outputs that are no layer."""
+
+    outputs: Mapping[str, Array]
+    rows: Sequence[Row]
 
 
 @dataclass(frozen=True)

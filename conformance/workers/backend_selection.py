@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.spec import Port
 from conformance.workers.backend import BackendSpec, Unavailable
 from conformance.workers.execution import loading
 from conformance.workers.pool import WorkerSettings, workers
-from conformance.workers.registry import REFERENCE_BACKEND
+from conformance.workers.registry import BUILT_IN, REFERENCE_BACKEND
 
 
 def line_up(
@@ -31,3 +32,12 @@ def line_up(
                     raise error.refusal(spec.source) from error
                 notes.append(f"{spec.name} was not run: {error}")
     return backends, notes
+
+
+def declared_dialect(sources: Sequence[str]) -> DialectName | None:
+    """The `DIALECT` of the backend files among them."""
+    own = [BackendSpec(source) for source in sources if source not in BUILT_IN]
+    declared = {one.dialect for one in line_up(own, WorkerSettings())[0]} - {None}
+    if len(declared) > 1:
+        raise InputError("the backends declare different dialects; check each alone, or give --dialect")
+    return declared.pop() if declared else None

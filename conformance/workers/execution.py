@@ -15,7 +15,14 @@ from conformance.arrays import Array, Outputs
 from conformance.graph.layout import misfit
 from conformance.graph.nodes import Graph, Node, as_graph
 from conformance.spec import OPS, Call, Outcome, Port
-from conformance.workers.backend import Backend, BackendSpec, Recovered, Unavailable, WorkerSpoiled
+from conformance.workers.backend import (
+    Backend,
+    BackendSpec,
+    PartlyJudged,
+    Recovered,
+    Unavailable,
+    WorkerSpoiled,
+)
 from conformance.workers.give_up import GiveUp
 from conformance.workers.guards import GuardedCall
 from conformance.workers.pool import (
@@ -119,6 +126,8 @@ def attempt(backend: Backend, spec: BackendSpec, call: Call) -> Outcome:
     guarded = GuardedCall.of(call)
     try:
         returned = backend.run(guarded.call)
+        if isinstance(returned, PartlyJudged):
+            return Outcome("ran", returned.outputs, rows=returned.rows)
         slack = None
         if isinstance(returned, Recovered):
             slack, returned = returned.slack, returned.output
@@ -146,6 +155,8 @@ def _preload(spec: BackendSpec) -> None:
 def describe(spec: BackendSpec) -> Port:
     backend = loaded(spec)
     shared = {one.name: getattr(backend, one.name) for one in fields(Port) if hasattr(backend, one.name)}
+    if spec.like and backend.run_network:
+        shared["ops"] = frozenset(name for name in backend.ops if name in backend.promised or OPS[name].graph)
     if spec.source in BUILT_IN and spec.source != REFERENCE_BACKEND:
         shared["ops"] |= {name for name, op in OPS.items() if op.graph}
     return Port(spec.name, source=spec.source, loads_files=backend.run_network is not None, **shared)

@@ -10,20 +10,23 @@ from typing import Any
 
 import msgspec
 
+from conformance.arrays import Array
 from conformance.backends.user.offers import ARRAY_LIBRARIES, offered
 from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
+from conformance.frameworks.darknet.inputs.loadable import is_loadable
+from conformance.frameworks.darknet.module_cases import Module
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.run_network import (
-    Module,
     adapted,
     stageable_ops,
     takes_dialect,
+    takes_input,
     through_files,
 )
 from conformance.spec import Call
 from conformance.spec.port import PLACEHOLDER
-from conformance.workers.backend import Backend, BackendSpec, keywords_for, other_dialect
+from conformance.workers.backend import Backend, BackendSpec, RunNetwork, keywords_for, other_dialect
 from conformance.workers.registry import plugged_in
 
 
@@ -73,17 +76,33 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
         if function := functions.get(call.name):
             return function(*call.inputs, **keywords_for(function, call, dialect))
         assert whole and run_network
-        if arithmetic_of(call.dialect) == arithmetic_of(dialect):
-            return through_files(run_network, call, dialect)
-        if not takes_dialect(whole):
+        is_own = arithmetic_of(call.dialect) == arithmetic_of(dialect)
+        if not is_own and not takes_dialect(whole):
             raise NotImplementedError(other_dialect(call.dialect, dialect))
-        return through_files(run_network, call)
+        loader = run_network if takes_input(whole) else _sparing(run_network)
+        return through_files(loader, call, dialect if is_own else None, spec.profile or profile, spec.like)
 
-    ops = frozenset(functions) | (stageable_ops() if run_network else frozenset())
+    ops = frozenset(functions)
+    if whole:  # one that takes no input builds a model, which a single layer is not
+        ops |= stageable_ops() if takes_input(whole) else {NETWORK}
     profile = parse_profile(declared.profile)
     remarks = {name: PLACEHOLDER for name in ops if _asks_the_reference(functions.get(name, whole))}
     described = declared.version, declared.device, profile, remarks
     return Backend(run, ops, *described, run_network, promised, declared.dialect)
+
+
+def _sparing(load: RunNetwork) -> RunNetwork:
+    """A real port's loader may refuse a cfg that no published model is like."""
+
+    def run_network(cfg: Path, weights: Path, x: Array, dialect: DialectName) -> Any:
+        try:
+            return load(cfg, weights, x, dialect)
+        except Exception as error:
+            if is_loadable(cfg.read_text()):
+                raise
+            raise NotImplementedError("it does not load a cfg without a full [net] section") from error
+
+    return run_network
 
 
 def _as_module(returned: object) -> Module | None:

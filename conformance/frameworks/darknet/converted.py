@@ -23,6 +23,7 @@ from conformance.wording import counted, quote
 
 # By arithmetic: the distance within which rounding leaves a layer, on the port's own inputs.
 CLOSE = {"float32": 1e-5, "float16": 3e-3, "bfloat16": 2e-2, QUANTISED: 0.12}
+LOST_HEAD = "its outputs have nothing of this head, and something of the others"
 _RELATED = 0.5  # a distance
 # Misfits. Among thousands of rows any box has one within a hundredth, so a list must be nearer than that.
 _RIGHT, _CLEARLY_BETTER, _BEYOND_CHANCE = -4.0, 0.7, -2.7
@@ -65,6 +66,14 @@ class Interpretation:
     @property
     def outcome(self) -> Outcome:
         return Outcome("ran", self.layers, troubles=self.troubles)
+
+    def lost_heads(self, heads: Sequence[Head]) -> list[Head]:
+        """Those that are in none of its outputs, though others are."""
+        if self.unexplained or any(one.is_list for one in self.readings):
+            return []
+        decoded = {heads[place] for one in self.readings for place in np.unique(one.table.head_of(one.rows))}
+        lost = [one for one in heads if one not in decoded and not {one.name, one.source} & self.ends.keys()]
+        return lost if len(lost) < len(heads) else []
 
 
 def interpret(

@@ -3,36 +3,29 @@
 import inspect
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from conformance.arrays import Array, Outputs, out_of_framework
+from conformance.bounds import FLOAT32, Profile
 from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet import Network, parse_network
 from conformance.frameworks.darknet.cfg.rules import RULES
+from conformance.frameworks.darknet.module_cases import Module, on_module
 from conformance.frameworks.darknet.ops.network import NETWORK
 from conformance.frameworks.darknet.staging.layer_keys import TREE_FILE
 from conformance.frameworks.darknet.staging.stage import Staged, stage
-from conformance.graph.capture import Capture, Recorder
 from conformance.graph.layout import misfit
 from conformance.spec import OPS, Call
-from conformance.workers.backend import RunNetwork, parameters_of
+from conformance.workers.backend import PartlyJudged, RunNetwork, parameters_of
 
 
 def stageable_ops() -> frozenset[str]:
     """The ops that a `run_network` can stand in for. A cost layer would need a truth."""
     return frozenset(OPS.keys() & RULES.keys() - {"cost"} | {NETWORK})
-
-
-@dataclass(frozen=True)
-class Module:
-    """What a `run_network` may return in place of the layers: a model, whose tensors are then captured."""
-
-    capture: Callable[[Array, Recorder], Capture]
 
 
 def adapted(function: Callable[..., Any], module_of: Callable[[Any], Module | None]) -> RunNetwork:
@@ -59,7 +52,13 @@ def takes_dialect(function: Callable[..., Any]) -> bool:
     return "dialect" in inspect.signature(function).parameters
 
 
-def through_files(run_network: RunNetwork, call: Call, reader: DialectName | None = None) -> Outputs:
+def through_files(
+    run_network: RunNetwork,
+    call: Call,
+    reader: DialectName | None = None,
+    profile: Profile = FLOAT32,
+    cfg_name: str = "",
+) -> Outputs | PartlyJudged:
     """A network, or one layer's forward pass, as files for the dialect `reader`, by default the call's."""
     if call.keywords.get("train"):
         raise NotImplementedError("run_network is for inference, and this case trains")
@@ -72,7 +71,13 @@ def through_files(run_network: RunNetwork, call: Call, reader: DialectName | Non
         cfg, weights = staged.write(Path(folder))
         if staged.tree:
             cfg.write_text(staged.cfg.replace(TREE_FILE, str(cfg.with_name(TREE_FILE))), newline="\n")
+        if cfg_name:  # by which some ports choose their strides
+            cfg = cfg.rename(cfg.with_name(cfg_name))
         returned = run_network(cfg, weights, staged.x, network.dialect)
+    if isinstance(returned, Module):
+        if not call.op.graph:
+            raise NotImplementedError("a module is checked on whole networks")
+        return on_module(returned, call.op.graph(call), profile)
     outputs = shaped_outputs(returned, network, len(staged.x))
     if call.name == NETWORK:
         return outputs

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from conformance.frameworks.darknet.boxes.heads import decodable_heads
 from conformance.frameworks.darknet.boxes.omissions import HIGHEST_THRESHOLD
+from conformance.frameworks.darknet.converted import LOST_HEAD
 from conformance.frameworks.darknet.graph import INPUT, heads_of
 from conformance.jobs.model.claims import claim_of
 from conformance.jobs.model.examining import QUANTISED_REASON, layer_of
@@ -82,11 +83,14 @@ def _omission_rows(tally: Tally, rows: Sequence[Row]) -> Iterator[Row]:
     found, claimed = tally.omissions, tally.examiner.claimed
     # Wrong boxes or scores would account for that too.
     is_told = tally.is_quantised or any(row.is_failure and row.output != layer_of(row) for row in rows)
-    if found.is_inconsistent and not is_told and (claimed is None or found.head in claimed):
-        node = next(
-            head.node for head in decodable_heads(tally.graph.source.network) if head.name == found.head
-        )
-        yield about(tally.graph, node, _row(tally, node.op, f"{found.head}.kept", "fail", f"it {found}"))
+    # A dump may hold only some outputs, and a file that decodes nothing may have been cut on purpose.
+    reasons = dict.fromkeys(tally.lost if tally.is_file and tally.decoded else (), LOST_HEAD)
+    if found.is_inconsistent and not is_told:
+        reasons[found.head] = f"it {found}"
+    for head in decodable_heads(tally.graph.source.network):
+        if head.name in reasons and (claimed is None or head.name in claimed):
+            row = _row(tally, head.node.op, f"{head.name}.kept", "fail", reasons[head.name])
+            yield about(tally.graph, head.node, row)
 
 
 def _agreement_rows(tally: Tally) -> Iterator[Row]:
@@ -173,6 +177,11 @@ def _doubt(tally: Tally, rows: Sequence[Row]) -> str:
         return (
             f"{names} is no layer, nor boxes with their scores in a known convention. "
             "Leave it out, or claim only the layers before the outputs with --layers"
+        )
+    if lost := [name for name in tally.lost if claimed is None or name in claimed]:
+        return (
+            f"its outputs have nothing of the head at layer {spans(lost)}. "
+            "Give every head, or claim only the other layers with --layers"
         )
     if plan.min_agreement is not None and not any(row.output == DETECTIONS for row in rows):
         why = (

@@ -13,7 +13,8 @@ from conformance.arrays import Array
 from conformance.frameworks.darknet import Network
 from conformance.frameworks.darknet.cfg.rewriting import cfg_for
 from conformance.frameworks.darknet.graph import layer_sizes, to_graph
-from conformance.frameworks.darknet.run_network import Module, by_layer
+from conformance.frameworks.darknet.module_cases import Module
+from conformance.frameworks.darknet.run_network import by_layer
 from conformance.frameworks.darknet.weights import read_weights
 from conformance.graph.capture import Capture, Recorder
 from conformance.graph.layout import misfit

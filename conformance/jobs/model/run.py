@@ -33,7 +33,7 @@ from conformance.judge.threads import available_cores
 from conformance.progress import Progress, no_progress
 from conformance.spec import Outcome, Port
 from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.backend_selection import line_up
+from conformance.workers.backend_selection import declared_dialect
 from conformance.workers.pool import WorkerSettings
 from conformance.workers.registry import BUILT_IN, DEFAULTS, REFERENCE_BACKEND, require_known
 
@@ -101,13 +101,10 @@ def _checked(plan: ModelPlan, on_start: Callable[[], None] | None) -> ModelPlan:
     if plan.save:
         plan.overwriting().check(plan.save, is_our_dump)
     require_known(plan.backends)
-    own = [BackendSpec(source) for source in plan.backends if source not in BUILT_IN and not plan.dialect]
+    own = [source for source in plan.backends if source not in BUILT_IN and not plan.dialect]
     if own and on_start and all(path.exists() for path in (plan.cfg, plan.weights, *plan.inputs) if path):
         on_start()
-    declared = {one.dialect for one in line_up(own, WorkerSettings())[0]} - {None}
-    if len(declared) > 1:
-        raise InputError("the backends declare different dialects; check each alone, or give --dialect")
-    return replace(plan, dialect=declared.pop()) if declared else plan
+    return replace(plan, dialect=declared) if (declared := declared_dialect(own)) else plan
 
 
 def _prepare(plan: ModelPlan, network: Network, scratch: Path, progress: Progress) -> _Job:

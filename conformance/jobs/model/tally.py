@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from conformance.arrays import Array, Outputs
-from conformance.bounds.profile import PROFILES, SINGLE
+from conformance.bounds.profile import PROFILES
 from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.boxes.heads import Decoded, decodable_heads
@@ -45,6 +45,7 @@ class Tally:
     matches: Mapping[str, Match] | None = None
     conventions: dict[str, str] = field(default_factory=dict)  # by the tensors that hold boxes
     decoded: set[str] = field(default_factory=set)  # heads
+    lost: set[str] = field(default_factory=set)  # heads
     unexplained: dict[str, tuple[int, ...]] = field(default_factory=dict)  # outputs, and their shapes
     omissions: Omissions = field(default_factory=Omissions)
     dialect: DialectName | None = None  # under which it would pass
@@ -179,9 +180,10 @@ class Tally:
             else {}
         )
         self.unexplained |= {name: shapes[name] for name in seen.unexplained}
-        is_exact = self.port.profile.multiplicand.bits >= SINGLE.bits and not self.is_quantised
+        if self.is_file or seen.readings:
+            self.lost |= {head.name for head in seen.lost_heads(heads)}
         for reading in seen.readings:
-            self.omissions = self.omissions.joined(omissions(reading, 1e-3 if is_exact else 3e-2))
+            self.omissions = self.omissions.joined(omissions(reading, self.port.profile))
             places = range(len(heads)) if reading.is_list else np.unique(reading.table.head_of(reading.rows))
             self.decoded |= {heads[place].name for place in places}
             if len(reading.rows):

@@ -51,6 +51,11 @@ def _claim(plan: Plan, backend: Port, rows: Sequence[Row], cases: Mapping[str, C
         for what, found in others.items()
         if found
     ]
+    has_boxes = any(
+        row.decisive and (row.op.endswith("_boxes") or row.output.endswith(".sizes")) for row in rows
+    )
+    if plan.like and not has_boxes and any(case.op.endswith("_boxes") for case in cases.values()):
+        rest.append("; this excludes the boxes, whose decoding was not judged")
     sentence = f"{name} conforms on {passed:,} of {total} of {ops}{''.join(rest)}."
     return Claim(name, "conforms", sentence)
 
@@ -60,7 +65,9 @@ def _doubt(
 ) -> str:
     if not rows:
         return "it has none of the selected ops. Widen -k, or leave this backend out"
-    if not plan.selection and (bare := backend.promised - {case.op for case in cases.values()}):
+    if not (plan.selection or plan.like) and (
+        bare := backend.promised - {case.op for case in cases.values()}
+    ):
         return f"there is no case of {listed(sorted(bare), _MOST_WORDS_NAMED)}. Give a suite with --cases"
     if stubs := sorted({row.op for row in rows if backend.remarks.get(row.op) == PLACEHOLDER}):
         return f"in {listed(stubs, _MOST_WORDS_NAMED)} it {PLACEHOLDER}. Call your own code there"

@@ -11,6 +11,7 @@ from conformance.frameworks.goldens import built_in_references
 from conformance.jobs.run.claims import claims_of
 from conformance.jobs.run.comparisons import Judgement, judge_case
 from conformance.jobs.run.explain import Work, explain_failures
+from conformance.jobs.run.like import like_model
 from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import Known, apply_baselines, load_baselines
 from conformance.judge.results import REFERENCE, Results, Row
@@ -32,8 +33,10 @@ def run_gate(
 ) -> Results:
     """`on_start` is called once the plan has proved sound, so that a mistyped call destroys nothing."""
     every_case = load_cases(plan.suites, seed=plan.seed)
+    plan, like = like_model(plan) if plan.like else (plan, [])
+    every_case = [*every_case, *like]
     baselines = load_baselines(plan.baseline_files(), {case.id for case in every_case})
-    selected = select(every_case, plan.selection)
+    selected = select(like or every_case, plan.selection)
     require_known(plan.backends)
     if on_start:
         on_start()

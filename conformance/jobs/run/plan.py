@@ -29,17 +29,28 @@ class Plan:
     no_skips: bool = False
     workers: WorkerSettings = field(default_factory=WorkerSettings)
 
+    like: Path | None = None  # a cfg, whose cases take the place of the built-in ones
     ops: Sequence[Path] = ()
     job: Sequence[str] = ("run",)  # the command's first words
 
     def spec(self, source: str) -> BackendSpec:
-        return BackendSpec(source, self.library, self.dialect, self.profile)
+        return BackendSpec(
+            source, self.library, self.dialect, self.profile, like=self.like.name if self.like else ""
+        )
 
     def specs(self) -> list[BackendSpec]:
         return list(map(self.spec, self.backends or DEFAULTS))
 
     def files(self) -> list[Path | str | None]:
-        return [*self.backends, *self.ops, *self.suites, *self.baselines, self.write_baseline, self.library]
+        return [
+            *self.backends,
+            *self.ops,
+            *self.suites,
+            *self.baselines,
+            self.write_baseline,
+            self.library,
+            self.like,
+        ]
 
     def baseline_files(self) -> list[Path]:
         """The file to be written counts too, so that what it accepts already is not added again."""
@@ -56,6 +67,7 @@ class Plan:
             "-b": self.backends,
             "-k": self.selection,
             "--seed": self.seed,
+            "--like": self.like,
             "--ops": self.ops,
             "--cases": self.suites,
             "--baseline": self.baselines,

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.arrays import Array, Floats, Mask
+from conformance.bounds.profile import SINGLE, Profile
 from conformance.frameworks.darknet.boxes.reading import Reading
 from conformance.frameworks.darknet.detections import overlaps, suppression_of
 
 # Past these, a threshold or a suppression could as well be a port that loses boxes.
 HIGHEST_THRESHOLD = 0.5
 _LEAST_OVERLAP = 0.25
+_TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2  # within which two scores or overlaps may rank either way
 _MOST_PAIRS = 1 << 22
 
 
@@ -45,8 +47,8 @@ class Omissions:
         )
 
 
-def omissions(reading: Reading, tolerance: float) -> Omissions:
-    """`tolerance` is the relative error that the port's scores and overlaps may have."""
+def omissions(reading: Reading, profile: Profile) -> Omissions:
+    tolerance = _TOLERANCE if profile.multiplicand.bits >= SINGLE.bits else _HALF_TOLERANCE
     table = reading.table
     kept = np.zeros(table.scores.shape, bool)
     np.logical_or.at(kept, (reading.items, reading.rows), reading.scores != 0)

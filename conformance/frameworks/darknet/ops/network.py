@@ -17,6 +17,7 @@ from conformance.errors import InputError
 from conformance.frameworks.darknet import Network, parse_network, read_network
 from conformance.frameworks.darknet.cfg.rewriting import cfg_for, companions
 from conformance.frameworks.darknet.graph import INPUT, Weights, check_runnable, to_graph
+from conformance.frameworks.darknet.inputs.loadable import loadable
 from conformance.frameworks.darknet.inputs.random_networks import compose
 from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, seeded_weights
 from conformance.frameworks.darknet.ops import darknet_op
@@ -68,12 +69,17 @@ def _draw(
     number: Count = 0,
     resizable: bool = False,
     header: tuple[Count, Count] = (0, 2),
+    detector: bool = False,
     dialect: DialectName,
 ) -> dict[str, Array]:
-    """A built-in `snippet`, a user's `file`, or else a composed network; `number` tells those apart."""
+    """A built-in `snippet`, a user's `file`, or else a composed network; `number` tells those apart.
+
+    `detector` puts it in the form that real ports load.
+    """
     text = (
         file.text if file else _built_in(snippet) if snippet else compose(draw, dialect, resizable=resizable)
     )
+    text = loadable(text, dialect) if detector else text
     parsed = parse_network(text, dialect)
     check_runnable(parsed, parsed.batch)
     key = str(draw.bits([1])[0])
