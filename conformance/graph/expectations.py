@@ -13,6 +13,7 @@ import numpy as np
 
 from conformance.arrays import Array, Floats
 from conformance.bounds import FLOAT32, Bounded, Expected, OneOf, Profile
+from conformance.bounds.blocks import BLOCK_ELEMENTS
 from conformance.bounds.profile import FORMATS, PEAK
 from conformance.graph.emulation import RUNS, calibrated, perturbed, rounded_at_random
 from conformance.graph.nodes import Graph, Node, as_graph
@@ -285,6 +286,8 @@ def _is_useful(expected: Expected) -> bool:
 
 @np.errstate(all="ignore")
 def _exceeds(actual: Array, expected: Expected) -> bool:
-    return actual.shape == expected.value.shape and bool(
-        (np.abs(actual - expected.value) > expected.bound).any()
-    )
+    if actual.shape != expected.value.shape:
+        return False
+    got, value, bound = (one.reshape(-1) for one in (actual, expected.value, expected.bound))
+    blocks = (slice(start, start + BLOCK_ELEMENTS) for start in range(0, got.size, BLOCK_ELEMENTS))
+    return any((np.abs(got[block] - value[block]) > bound[block]).any() for block in blocks)

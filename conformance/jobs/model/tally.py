@@ -71,8 +71,13 @@ class Tally:
             rows = self._noting(self.examiner.explained(graph, sample, seen, outcome, rows))
         self.given |= {*outcome.outputs, *outcome.troubles}
         self._keep(sample, rows)
-        if outcome.status == "ran" and not outcome.troubles:
+        if outcome.status == "ran" and not outcome.troubles and not self._is_settled_by_layers():
             self._add_outputs(graph, sample, seen, ran if isinstance(ran, Capture) else None)
+
+    def _is_settled_by_layers(self) -> bool:
+        """Kernels that pass every layer in float32 need no second run of the model for its detections."""
+        is_open = self.port.loads_files or self.port.profile.is_slack or self.has_many_inputs
+        return not is_open and all(row.status == "pass" for row in self.rows.values())
 
     def _noting(self, explained: Explained) -> list[Row]:
         is_first = not any(row.wrong for row in self.rows.values())
