@@ -1,4 +1,4 @@
-"""`python -m benchmarks`: the tables of docs/performance.md, as Markdown."""
+"""`python -m benchmarks`: the tables of docs/evidence/speed.md, as Markdown."""
 
 import argparse
 import compileall

@@ -1,1 +1,1 @@
-"""Mutation testing of the gate's cases. See docs/mutation.md."""
+"""Mutation testing of the gate's cases. See docs/evidence/mutation.md."""

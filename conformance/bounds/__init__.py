@@ -1,4 +1,4 @@
-"""Arithmetic that carries its own error bound. docs/tolerances.md derives the rules."""
+"""Arithmetic that carries its own error bound. docs/evidence/bounds.md derives the rules."""
 
 from conformance.bounds.bounded import Bounded
 from conformance.bounds.expected import Expected, OneOf

@@ -1,4 +1,4 @@
-"""How much a convolution through Winograd's or Fourier's transform can lose. See docs/tolerances.md."""
+"""How much a convolution through Winograd's or Fourier's transform can lose. See docs/evidence/bounds.md."""
 
 import math
 from dataclasses import dataclass

@@ -24,6 +24,6 @@ def backend_lines() -> Iterator[str]:
 
 
 def op_table() -> str:
-    """docs/ops.md's table."""
+    """docs/reference/ops.md's table."""
     rows = (f"| `{op.signature}` | {op.returns} | {op.source or 'none'} |" for _, op in sorted(OPS.items()))
     return "\n".join(["| op | returns | goldens |", "|---|---|---|", *rows])

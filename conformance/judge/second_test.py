@@ -1,7 +1,7 @@
 """The second test: where a worst case is slack, errors are held to those of correct runs.
 
 Each error is measured in its element's typical radius, of which a correct run's RMS is about 0.4. The limits
-are calibrated, not derived; docs/tolerances.md has the runs.
+are calibrated, not derived; docs/evidence/bounds.md has the runs.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Normalisation by a mean and a variance, given or measured. docs/torch.md derives the bounds."""
+"""Normalisation by a mean and a variance. docs/reference/ops/torch.md derives the bounds."""
 
 import math
 

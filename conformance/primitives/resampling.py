@@ -1,6 +1,6 @@
 """Resizing, one axis at a time: nearest, linear and cubic, with or without antialiasing.
 
-The bound also holds for a kernel that takes all axes at once. docs/torch.md derives it.
+The bound also holds for a kernel that takes all axes at once. docs/reference/ops/torch.md derives it.
 """
 
 import math

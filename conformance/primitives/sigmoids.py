@@ -1,7 +1,7 @@
 """The S-shaped functions and the activations that they gate.
 
 They follow most convolutions of a model, so their radii are closed forms rather than bounded
-arithmetic. docs/tolerances.md derives the constants.
+arithmetic. docs/evidence/bounds.md derives the constants.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Softmax and its logarithm, in one pass or several. docs/torch.md derives the bounds."""
+"""Softmax and its logarithm, in one pass or several. docs/reference/ops/torch.md derives the bounds."""
 
 from dataclasses import dataclass
 

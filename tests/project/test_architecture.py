@@ -1,4 +1,4 @@
-"""Imports point one way, as the table in docs/architecture.md says."""
+"""Imports point one way, as the table in docs/reference/architecture.md says."""
 
 import ast
 import graphlib
@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "conformance"
 FOUNDATIONS = {"arrays", "dialects", "documents", "errors", "files", "npy", "progress", "wording"}
 TABLE_ROWS = re.findall(
-    r"^\| (`.*?) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.MULTILINE
+    r"^\| (`.*?) \|", (ROOT / "docs/reference/architecture.md").read_text("utf-8"), re.MULTILINE
 )
 DEPTH = {name: depth for depth, row in enumerate(TABLE_ROWS) for name in re.findall(r"`(\w+)`", row)}
 

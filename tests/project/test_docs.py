@@ -17,7 +17,7 @@ from conformance.judge.baselines import load_baselines
 from conformance.spec.suite import load_cases
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]}
 
 
 def text_of(page):

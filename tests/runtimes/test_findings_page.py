@@ -1,4 +1,4 @@
-"""docs/findings.md and the built-in baselines tell the same story."""
+"""docs/evidence/findings.md and the built-in baselines tell the same story."""
 
 import re
 from fnmatch import fnmatchcase
@@ -9,7 +9,7 @@ import pytest
 from conformance.judge.baselines import load_baselines
 from conformance.spec.suite import load_cases
 
-PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
+PAGE = Path(__file__).parents[2] / "docs/evidence/findings.md"
 ROW = re.compile(
     r"^\| (?P<reason>.+) \| (?P<version>.+) \| `(?P<case>\S+) -b (?P<backend>[\w-]+).*` \|$", re.M
 )

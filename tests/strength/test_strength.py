@@ -33,7 +33,7 @@ def test_each_mistake_says_what_it_does_and_the_fix():
     assert [name for name, one in catalogue().items() if not one.does.endswith(".") or not one.fix] == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/strength.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/evidence/strength.md"])
 def test_the_manual_has_the_counts(page):
     text = (ROOT / page).read_text("utf-8")
     assert f"mistakes caught, of {len(catalogue())} | false alarms, of {len(ALTERNATIVES)} |" in text

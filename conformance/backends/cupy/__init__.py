@@ -1,7 +1,7 @@
 """`cupy` and `cupy-host`: the project's CUDA kernels, on a GPU or compiled for the host.
 
 An op is a function in a module of this package. It takes and returns `DeviceArray`s, and does its
-arithmetic by launching the kernels in `kernels/`. docs/gpu.md shows how to add one.
+arithmetic by launching the kernels in `kernels/`. docs/evidence/gpu.md shows how to add one.
 """
 
 from typing import Any

@@ -1,1 +1,1 @@
-"""Sampling an image at given points. docs/grid-sample.md derives the bound."""
+"""Sampling an image at given points. docs/reference/ops/grid-sample.md derives the bound."""

@@ -1,6 +1,6 @@
 """Along one axis: the pixels that a sample may read, their weights, and how wrong a weight may be.
 
-docs/grid-sample.md derives the constants.
+docs/reference/ops/grid-sample.md derives the constants.
 """
 
 from collections.abc import Callable

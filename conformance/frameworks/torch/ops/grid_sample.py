@@ -1,4 +1,4 @@
-"""PyTorch's `grid_sample` and its gradients. docs/grid-sample.md gives the tiers and derives the bound."""
+"""PyTorch's `grid_sample` and its gradients. docs/reference/ops/grid-sample.md derives the bound."""
 
 import itertools
 import math
