@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 _LONGEST_QUOTE = 60
+_MOST_NAMES = 12
 
 
 def counted(count: int, noun: str) -> str:
@@ -17,9 +18,9 @@ def listed(names: Sequence[str], most: int) -> str:
 
 
 def spans(names: Collection[str], separator: str = ", ") -> str:
-    """Numbers as ranges; other names as they are."""
+    """Numbers as ranges; of other names, the first few."""
     if not all(name.isdecimal() for name in names):
-        return separator.join(sorted(names))
+        return listed(sorted(names), _MOST_NAMES)
     indices = set(map(int, names))
     starts = sorted(index for index in indices if index - 1 not in indices)
     ends = sorted(index for index in indices if index + 1 not in indices)

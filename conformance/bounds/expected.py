@@ -54,6 +54,7 @@ class Expected:
     profile: Profile = FLOAT32  # what the grade holds the output to
     typical: Callable[[], Floats] | None = None  # the second test's radius, which costs another pass
     slack: bool = False  # the bound is known to admit gross mistakes, so the second test always applies
+    watched: bool = False  # it also applies once a single error is well beyond float32's rounding
 
     @classmethod
     def of(cls, result: "Bounded | OneOf | Expected", dtype: np.dtype[Any]) -> "Expected":
@@ -111,7 +112,10 @@ class Expected:
     def rounded(self) -> Array:
         """The reference's answer in the case's own type."""
         with np.errstate(all="ignore"):
-            return np.asarray(self.value).astype(self.dtype)
+            rounded = np.asarray(self.value).astype(self.dtype)
+        if self.dtype == np.int64:  # its largest is past the range as a float64
+            rounded[self.value >= 2.0**63] = np.iinfo(np.int64).max
+        return rounded
 
 
 def with_typical(

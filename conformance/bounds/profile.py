@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -128,6 +129,15 @@ class Profile:
 
     def for_doubles(self) -> "Profile":
         return replace(self, storage=DOUBLE, accumulator=DOUBLE, multiplicand=DOUBLE)
+
+    def for_type(self, dtype: np.dtype[Any]) -> "Profile":
+        """For a tensor in a graph of mixed types, where this profile is that of the float32 ones."""
+        form = FORMATS.get(dtype.name, SINGLE)
+        if form in (SINGLE, self.storage):
+            return self
+        narrow = replace(self, storage=form, multiplicand=form, flushes=self.flushes and form != HALF)
+        typed = self.for_doubles() if form == DOUBLE else narrow
+        return typed.typical() if self.is_typical else typed
 
 
 FLOAT32 = Profile("float32", SINGLE, SINGLE, SINGLE)

@@ -18,6 +18,20 @@ Value = TypeVar("Value")
 Dims = tuple[int, ...]
 
 
+class NoReference(Exception):
+    """Nothing can be said of a node, or of it on these inputs. The message says why."""
+
+
+@dataclass(frozen=True)
+class Own:
+    """The reference of a node that is no registered op."""
+
+    # From its inputs by name, as arrays or bounded values, to its outputs. It may raise `NoReference`.
+    expect: Callable[[Mapping[str, Any], Profile], dict[str, Expected]]
+    moves: bool = False  # it computes nothing, so no fusion excuses a difference
+    sums: bool = False  # it is a matrix product or a convolution, where a fusion starts
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     name: str
@@ -30,6 +44,7 @@ class Node:
     optional: Mapping[str, str] = field(default_factory=dict)  # the op's keyword tensors
     views: Mapping[str, Dims] = field(default_factory=dict)  # values that it reads in another shape
     dialect: DialectName = DEFAULT_DIALECT
+    own: Own | None = None
 
     @property
     def label(self) -> str:
@@ -46,13 +61,23 @@ class Graph:
     types: Mapping[str, np.dtype[Any]] = field(default_factory=dict)  # that nodes work in; float32 by default
     unit: str = "node"  # what its users call a node
     source: Any = None  # what it was made from, for the mistakes of reading that
+    fuses: bool = False  # a run may fuse nodes and still show the values between them
 
     @cached_property
     def producers(self) -> dict[str, Node]:
         return {name: node for node in self.nodes for name in node.outputs}
 
+    @cached_property
+    def positions(self) -> dict[Node, int]:
+        return {node: position for position, node in enumerate(self.nodes)}
+
     def title(self, node: Node) -> str:
         return f"{self.unit} {node.name} ({node.kind}, {node.where})"
+
+    def type_of(self, name: str, otherwise: np.dtype[Any]) -> np.dtype[Any]:
+        """`otherwise` is for the output of a node whose own reference does not know it."""
+        is_open = name in self.producers and self.producers[name].own
+        return self.types.get(name, otherwise if is_open else np.dtype(np.float32))
 
     def reads(self, node: Node) -> list[str]:
         """The values other than constants."""
@@ -97,6 +122,9 @@ class Graph:
         self, node: Node, values: Mapping[str, Any], profile: Profile, own: Mapping[str, Array] | None = None
     ) -> dict[str, Expected]:
         """`own` has the run's outputs of this node, for an op that shows its state in them."""
+        if node.own:
+            tensors = {name: values[name] if name in values else self.constants[name] for name in node.inputs}
+            return node.own.expect(tensors, profile)
         call = self.call(node, values)
         if own is not None:
             own = {
@@ -105,6 +133,14 @@ class Graph:
                 if name in own
             }
         return self.shaped(node, call.expect(profile, own))
+
+    def expect_or_nothing(
+        self, node: Node, values: Mapping[str, Any], profile: Profile
+    ) -> dict[str, Expected]:
+        try:
+            return self.expect(node, values, profile)
+        except NoReference:
+            return {}
 
     def shaped(self, node: Node, results: Mapping[str, Expected]) -> dict[str, Expected]:
         """An op's results under the node's names and, if they have that size, in its shapes."""

@@ -1,7 +1,7 @@
 """The one place where a port's outputs become rows, for a single call and for a whole graph."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from conformance.bounds import Expected
@@ -22,21 +22,29 @@ STATISTICAL = "statistical verdict"
 _LARGE_OUTPUT = 1 << 24
 _LABELS = {
     "own": "",
+    "fused": STATISTICAL + ", as fused with the {}s before it",
     "carried": "bound carried across missing {}s",
     "statistical": STATISTICAL + " across missing {}s",
 }
 
 
 def judge(
-    case: str, work: Call | Graph, port: Port, outcome: Outcome, *, strict: bool = False
+    case: str,
+    work: Call | Graph,
+    port: Port,
+    outcome: Outcome,
+    *,
+    strict: bool = False,
+    only: Collection[str] | None = None,
 ) -> Iterator[tuple[Row, Expectation | None]]:
     """Each row, and what it was held to. Under `strict` a warning of precision fails.
+
+    Of a graph, `only` those outputs are judged.
 
     A profile without overflow says that the data are the user's own. There an output may have any type that
     holds the profile's results, an overflow is named, and a mostly unspecified output is no pass.
     """
     graph = work if isinstance(work, Graph) else None
-    positions = {node: position for position, node in enumerate(graph.nodes if graph else ())}
 
     def heading(output: str) -> Heading:
         op = (
@@ -55,11 +63,20 @@ def judge(
         if not row.output:
             return replace(row, place=whole)
         node = graph.producers[row.output]
-        return replace(row, where=node.where, place=replace(whole, name=node.name, position=positions[node]))
+        return replace(
+            row, where=node.where, place=replace(whole, name=node.name, position=graph.positions[node])
+        )
 
     def rows_of(expect: Callable[[], list[Expectation]]) -> list[tuple[Row, Expectation]]:
         found = expect() if port.profile.overflows else list(map(_in_any_type, expect()))
-        return [(finished(_row(heading(one.output), one, bool(outcome.troubles)), one), one) for one in found]
+        return list(map(judged, found))
+
+    def judged(found: Expectation) -> tuple[Row, Expectation]:
+        row = _row(heading(found.output), found, bool(outcome.troubles))
+        for other in found.others() if found.others and row.is_failure else ():
+            if (excused := _row(heading(other.output), _in_any_type(other), False)).status == "pass":
+                return finished(excused, other), other
+        return finished(row, found), found
 
     def finished(row: Row, found: Expectation) -> Row:
         if row.unspecified:
@@ -80,10 +97,10 @@ def judge(
         return placed(row)
 
     for output, trouble in {"": outcome, **outcome.troubles}.items():
-        if trouble.status != "ran":
+        if trouble.status != "ran" and (only is None or not output or output in only):
             yield placed(heading(output).row(trouble.status, trouble.reason)), None
     if outcome.status == "ran":
-        nodes = expectations(work, outcome, port.profile)
+        nodes = expectations(work, outcome, port.profile, only)
         is_small = graph and max(map(math.prod, graph.shapes.values()), default=0) <= _LARGE_OUTPUT
         for rows in side_by_side(rows_of, nodes, most=2) if is_small else map(rows_of, nodes):
             yield from rows

@@ -62,6 +62,11 @@ def read_pixels(path: Path, network: Network) -> Array:
     return _read(path, _MODES[channels])
 
 
+def stretched_image(path: Path, channels: int, height: int, width: int) -> Array:
+    """float32 [channels, height, width], from 0 to 1."""
+    return resized(_read(path, _MODES[channels]), height, width)
+
+
 def _read(path: Path, mode: str) -> Array:
     """[channels, height, width], upright, with any alpha dropped: uint8, or float32 from 0 to 1."""
     too_large = InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels")

@@ -1,7 +1,7 @@
 """A port's run of a graph, as rows with their causes."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,11 +28,12 @@ def judge_run(
     outcome: Outcome,
     *,
     strict: bool = False,
+    only: Collection[str] | None = None,
     progress: Progress = no_progress,
 ) -> list[Row]:
     """In the graph's order. A wrong output is described by the pattern of its errors."""
     rows = []
-    for row, found in judge(name, graph, port, outcome, strict=strict):
+    for row, found in judge(name, graph, port, outcome, strict=strict, only=only):
         if row.wrong and not row.cause and found and found.expected and found.actual is not None:
             (pattern,) = descriptions([patterns_of(found.actual, found.expected)])
             row = Diagnosis(pattern).applied(row) if pattern else row

@@ -23,7 +23,7 @@ from conformance.frameworks.darknet.inputs.seeded_weights import seeded_input, s
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.weights import Header, read_weights, weights_bytes
 from conformance.graph import Node
-from conformance.graph.expectations import carried
+from conformance.graph.values import carried
 from conformance.spec import Call, Count
 from conformance.spec.draw import MAX_ELEMENTS, Draw
 
