@@ -2,16 +2,19 @@ import re
 from functools import partial
 from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from conformance.cli import options
 from conformance.errors import InputError
 
+if TYPE_CHECKING:
+    from conformance.judge.results import Results
+
 
 def model(
-    cfg: Annotated[Path, Argument(metavar="CFG", help="A darknet .cfg file.")],
+    cfg: Annotated[Path, Argument(metavar="MODEL", help="A darknet .cfg file, or an .onnx file.")],
     weights: Annotated[
         Path | None, Argument(metavar="[WEIGHTS]", help="Its .weights file.  [default: seeded random]")
     ] = None,
@@ -44,7 +47,11 @@ def model(
         Option(metavar="DIR", help="Write model.cfg, model.weights and input.npy as used.", file_okay=False),
     ] = None,
     layers: Annotated[
-        str | None, Option(metavar="LIST", help="Claim only these layers, such as 0-120,129.")
+        str | None,
+        Option(
+            metavar="LIST",
+            help="Claim only these layers, such as 0-120,129; of an .onnx file, node names or patterns.",
+        ),
     ] = None,
     min_agreement: Annotated[
         float | None,
@@ -71,9 +78,42 @@ def model(
     force: options.Force = False,
     json: options.Json = False,
 ) -> int:
-    """Check a whole darknet network layer by layer, and name the layers that are wrong."""
+    """Check a darknet network or an ONNX graph layer by layer, and name the layers that are wrong."""
     from conformance.bounds.profile import parse_profile
-    from conformance.cli.ending import report_and_exit_code, started
+    from conformance.cli.ending import started
+
+    if cfg.suffix.lower() == ".onnx":
+        from conformance.jobs.onnx_model.plan import OnnxPlan
+        from conformance.jobs.onnx_model.run import run_onnx_model
+
+        darknets: dict[str, object] = {
+            "WEIGHTS": weights,
+            "--dialect": dialect,
+            "--size": size,
+            "--library": library,
+        }
+        darknets |= {"--fold-batchnorm": fold_batchnorm, "--min-agreement": min_agreement}
+        if given := [name for name, value in darknets.items() if value]:
+            raise InputError(f"{given[0]} is for a darknet cfg, not an .onnx file")
+        onnx_plan = OnnxPlan(
+            model=cfg,
+            inputs=input or (),
+            seed=seed,
+            backends=backend or (),
+            dumps=against or (),
+            profile=parse_profile(profile) if profile else None,
+            layers=layers,
+            force=force,
+            strict=strict,
+            no_skips=no_skips,
+            save=save,
+            save_inputs=save_inputs,
+            timeout=timeout,
+            show_output=show_output,
+        )
+        results = started(partial(run_onnx_model, onnx_plan), out, onnx_plan.overwriting())
+        return _ending(results, [save, save_inputs], out, json)
+
     from conformance.jobs.model.plan import ModelPlan
     from conformance.jobs.model.run import run_model
 
@@ -102,8 +142,14 @@ def model(
         show_output=show_output,
     )
     results = started(partial(run_model, plan), out, plan.overwriting())
+    return _ending(results, [save, save_inputs], out, json)
+
+
+def _ending(results: "Results", written: list[Path | None], out: Path, json: bool) -> int:
+    from conformance.cli.ending import report_and_exit_code
+
     if not results.rows:
-        saved = [str(path) for path in (save, save_inputs) if path]
+        saved = [str(path) for path in written if path]
         lines = [*results.opening, *(f"saved {path}" for path in saved)]
         print(dumps({"opening": results.opening, "saved": saved}) if json else "\n".join(lines))
         return 0

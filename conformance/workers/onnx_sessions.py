@@ -20,6 +20,8 @@ def run_file(
         results = open_onnx(model, optimised)(feeds)
     except (Exception, SystemExit) as error:
         return failed(error, spec)
+    if not isinstance(results, Mapping):
+        return Outcome("error", reason=f"returned a {type(results).__name__}, not a dict of outputs by name")
     for name, file in outputs.items():
         if name not in results:
             return Outcome("error", reason=f"did not return `{name}`")

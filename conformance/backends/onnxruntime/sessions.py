@@ -14,7 +14,13 @@ import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 VERSION = onnxruntime.__version__
-_REFUSALS = (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.NotImplemented)
+_REFUSALS = (
+    errors.Fail,
+    errors.InvalidArgument,
+    errors.InvalidGraph,
+    errors.NotImplemented,
+    errors.RuntimeException,
+)
 _FATAL = 4  # it would also log what it raises
 
 

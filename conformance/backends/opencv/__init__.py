@@ -1,4 +1,4 @@
-"""`opencv`: darknet's layers and networks, loaded from their cfg and weights files by `cv2.dnn`."""
+"""`opencv`: darknet's layers and networks, and .onnx files, loaded from their files by `cv2.dnn`."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ import cv2
 from conformance.arrays import Array
 from conformance.backends.opencv.heads import HEADS, run_head
 from conformance.backends.opencv.nets import exposing, forward
+from conformance.backends.opencv.onnx_files import open_onnx
 from conformance.bounds import FLOAT32
 from conformance.dialects import DialectName
 from conformance.frameworks.darknet import Network, parse_network
@@ -23,7 +24,9 @@ def load(spec: BackendSpec) -> Backend:
     cv2.setNumThreads(1)
     # Its forward pass turns on flush-to-zero.
     profile = FLOAT32.flushing()
-    return Backend(_run, stageable_ops(), cv2.__version__, profile=profile, run_network=_run_network)
+    return Backend(
+        _run, stageable_ops(), cv2.__version__, profile=profile, run_network=_run_network, open_onnx=open_onnx
+    )
 
 
 def _run(call: Call) -> Any:

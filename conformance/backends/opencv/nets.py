@@ -11,7 +11,7 @@ from conformance.arrays import Array
 
 def forward(cfg: str, weights: bytes, x: Array, count: int = 1) -> list[Array]:
     """The outputs of OpenCV's last `count` layers."""
-    with _refusals_skipped():
+    with refusals_skipped():
         net = cv2.dnn.readNetFromDarknet(_buffer(cfg.encode()), _buffer(weights))
         # Winograd is other arithmetic than float32 sums. Fusion stays on: the bounds allow for folding.
         net.enableWinograd(False)
@@ -33,7 +33,7 @@ def _buffer(content: bytes) -> Array:
 
 
 @contextmanager
-def _refusals_skipped() -> Iterator[None]:
+def refusals_skipped() -> Iterator[None]:
     try:
         yield
     except cv2.error as error:

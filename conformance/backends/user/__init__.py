@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from conformance.arrays import Array
-from conformance.backends.user.offers import ARRAY_LIBRARIES, offered
+from conformance.backends.user.offers import ARRAY_LIBRARIES, RUN_ONNX, offered
 from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.frameworks.darknet.inputs.loadable import is_loadable
@@ -88,7 +88,9 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     profile = parse_profile(declared.profile)
     remarks = {name: PLACEHOLDER for name in ops if _asks_the_reference(functions.get(name, whole))}
     described = declared.version, declared.device, profile, remarks
-    return Backend(run, ops, *described, run_network, promised, declared.dialect)
+    run_onnx = getattr(module, RUN_ONNX, None)
+    open_onnx = run_onnx and (lambda path, optimised: lambda inputs: run_onnx(path, inputs, optimised))
+    return Backend(run, ops, *described, run_network, promised, declared.dialect, open_onnx)
 
 
 def _sparing(load: RunNetwork) -> RunNetwork:

@@ -13,6 +13,7 @@ from conformance.spec import OPS, Op
 from conformance.workers.backend import Unavailable, parameters_of
 
 ARRAY_LIBRARIES = {"cupy", "jax", "numpy", "scipy", "torch"}
+RUN_ONNX = "run_onnx"
 
 _NEAR_MISS, _LIKELY_MEANT = 0.85, 0.7  # difflib's ratios
 _SHORT = 4  # letters: one more or less makes another word
@@ -69,7 +70,7 @@ def _found(module: ModuleType, names: list[str]) -> dict[str, Callable[..., Any]
     if meant := {name: near for name, near in strays.items() if near and near not in functions}:
         hints = (f"`{name}` is no op; did you mean `{near}`?" for name, near in meant.items())
         raise Unavailable(f"{' '.join(hints)} {_IF_HELPER}")
-    if not functions:
+    if not functions and RUN_ONNX not in callables:
         raise Unavailable(
             "it has no run_network, and no function named after an op; `conformance list` names them"
         )

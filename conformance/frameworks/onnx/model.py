@@ -57,7 +57,7 @@ class Weights(Mapping[str, Array]):
 @dataclass(frozen=True, eq=False)
 class Model:
     path: Path
-    header: ModelProto  # its IR version and opsets
+    header: ModelProto  # its IR version, its opsets and its producer, by which OpenCV reads some nodes
     nodes: Sequence[NodeProto]  # each after those that it reads, with the model's functions written out
     inputs: Mapping[str, ValueInfoProto]  # those that have no initializer
     outputs: Sequence[str]
@@ -83,6 +83,26 @@ class Model:
         declared = {name: declared_type(one) for name, one in self.declared.items()}
         given = {name: one.proto.data_type for name, one in self.weights.stored.items()}
         return types_of(self.nodes, given | {name: declared[name] for name in self.inputs}, declared)
+
+    @cached_property
+    def constants(self) -> dict[str, Stored]:
+        """What its Constant nodes hold."""
+        found = {}
+        for node in self.nodes:
+            if is_operator(node, "Constant") and len(node.output) == len(node.attribute) == 1:
+                one = node.attribute[0]
+                literals = {
+                    "value_int": one.i,
+                    "value_ints": one.ints,
+                    "value_float": one.f,
+                    "value_floats": one.floats,
+                }
+                if one.name in literals:
+                    dtype = PLAIN_TYPES[self.types[node.output[0]]]
+                    found[node.output[0]] = Stored(from_array(np.array(literals[one.name], dtype)))
+                elif one.HasField("t"):
+                    found[node.output[0]] = Stored(one.t)
+        return found
 
     @cached_property
     def static(self) -> set[str]:
@@ -151,7 +171,9 @@ def _checked(proto: ModelProto, extents: Mapping[int, Extent], path: Path) -> Mo
     defined = {*inputs, *stored, *(name for node in nodes for name in node.output if name)}
     if unknown := [one.name for one in graph.output if one.name not in defined]:
         raise ValueError(f"nothing defines its output {quote(unknown[0])}")
-    header = ModelProto(ir_version=flat.ir_version, opset_import=flat.opset_import)
+    header = ModelProto(
+        ir_version=flat.ir_version, opset_import=flat.opset_import, producer_name=flat.producer_name
+    )
     declared = {one.name: one for one in (*graph.value_info, *graph.output, *graph.input)}
     outputs = list(dict.fromkeys(one.name for one in graph.output))
     return Model(path, header, nodes, inputs, outputs, Weights(stored), declared)
@@ -190,10 +212,8 @@ def _check_sizes(model: Model) -> None:
     """A few bytes can ask a runtime for any amount of memory."""
     for name, value in model.declared.items():
         _check_size(f"the tensor {quote(name)}", [one.dim_value for one in value.type.tensor_type.shape.dim])
-    constants = dict(model.weights.stored)
+    constants = {**model.weights.stored, **model.constants}
     for node in model.nodes:
-        if is_operator(node, "Constant") and node.output and node.attribute and node.attribute[0].t.data_type:
-            constants[node.output[0]] = Stored(node.attribute[0].t)
         is_sized = is_operator(node, "ConstantOfShape", "Expand", "Tile") and node.input
         if (
             is_sized

@@ -27,17 +27,19 @@ def write_part(path: Path, model: Model, outputs: Sequence[str], given: Mapping[
         elif name in model.static:  # some runtimes take weights and shapes only as constants
             weights.append(Stored(from_array(given[name], name)))
         else:
-            graph.input.append(_described(name, given[name]) if name in given else model.inputs[name])
+            graph.input.append(described(name, given[name]) if name in given else model.inputs[name])
     for name in outputs:
         output = graph.output.add(name=name)
         if model.types[name] > 0:
             output.type.tensor_type.elem_type = model.types[name]
-    version = max(model.header.ir_version, _INITIALIZERS_APART)
-    write_model(path, ModelProto(ir_version=version, opset_import=model.header.opset_import), graph, weights)
+    header = ModelProto()
+    header.CopyFrom(model.header)
+    header.ir_version = max(header.ir_version, _INITIALIZERS_APART)
+    write_model(path, header, graph, weights)
     return [one.name for one in graph.input]
 
 
-def _described(name: str, tensor: Array) -> ValueInfoProto:
+def described(name: str, tensor: Array) -> ValueInfoProto:
     value = ValueInfoProto(name=name)
     value.type.tensor_type.elem_type = number_of(tensor.dtype)
     value.type.tensor_type.shape.SetInParent()

@@ -14,6 +14,7 @@ from conformance.frameworks.onnx.model import Model
 from conformance.frameworks.onnx.parts import write_part
 from conformance.frameworks.onnx.stamps import restamped
 from conformance.frameworks.onnx.structure import name_of
+from conformance.frameworks.onnx.tensors import PLAIN_TYPES
 from conformance.spec import Outcome, Port
 from conformance.workers.backend import BackendSpec, Unavailable
 from conformance.workers.execution import loading
@@ -70,19 +71,24 @@ class Runtime:
         )
 
     def exposed(
-        self, model: Model, inputs: Outputs, stand_in: Callable[[int, Outputs], Outputs] | None = None
+        self, model: Model, inputs: Outputs, stand_in: Callable[[str, Outputs], Outputs] | None = None
     ) -> Outcome:
         """Every tensor that can be shown, in the graph's order, with optimisations off.
 
-        Where a node cannot be run, `stand_in` may give its outputs, from its index and the tensors so far.
+        Where a node cannot be run, `stand_in` may give its outputs, from one's name and the tensors so far.
         """
-        shown, troubles = TensorFiles(), dict[str, Outcome]()
+        hidden = [name for name in model.outputs if name in model.producers and name not in model.exposable]
+        shown = TensorFiles()
+        troubles = dict.fromkeys(hidden, Outcome("skip", reason="it is no tensor of a type that NumPy has"))
         known: Outputs = ChainMap(shown, inputs)  # type: ignore[arg-type]
+        folded: set[str] = set()
         waiting = list(_stretches(model))[::-1]
         while waiting:
-            names = waiting.pop()
+            if not (names := [name for name in waiting.pop() if name not in folded]):
+                continue
             needed = model.needed_for(names, known)
-            lost = [one for index in needed for one in model.nodes[index].output if one in troubles]
+            made = (one for index in needed for one in model.nodes[index].output)
+            lost = [one for one in made if one in troubles and one not in hidden]
             if lost:
                 why = f"it reads what node {name_of(model.nodes[model.producers[lost[0]]])} did not give"
                 outcome = Outcome("skip", reason=why)
@@ -96,9 +102,14 @@ class Runtime:
             elif len(nodes) > 1:
                 first = [name for name in names if model.producers[name] < nodes[len(nodes) // 2]]
                 waiting += [names[len(first) :], first]
+            elif (
+                outcome.status == "skip" and not lost and (model.static - {*model.outputs}).issuperset(names)
+            ):
+                # It may be unable to show what it works out while loading. That stays inside later runs.
+                folded = model.static - {*model.outputs}
             else:
                 troubles |= dict.fromkeys(names, outcome)
-                shown.files.update(self._saved(stand_in(nodes[0], known) if stand_in and not lost else {}))
+                shown.files.update(self._saved(stand_in(names[0], known) if stand_in and not lost else {}))
         return Outcome("ran", shown, troubles=troubles)
 
     def _saved(self, tensors: Outputs) -> dict[str, Path]:
@@ -109,6 +120,10 @@ class Runtime:
         return files
 
     def _run(self, path: Path, inputs: Outputs, outputs: Sequence[str], *, optimised: bool) -> Outcome:
+        if odd := [name for name, one in inputs.items() if one.dtype not in PLAIN_TYPES.values()]:
+            return Outcome(
+                "skip", reason=f"`{odd[0]}` is {inputs[odd[0]].dtype}, which NumPy cannot hand to it"
+            )
         folder, feeds = Path(tempfile.mkdtemp(dir=self._scratch)), self._saved(inputs)
         files = {name: folder / f"{index}.npy" for index, name in enumerate(outputs)}
         task = self._pool.submit(run_file, self._spec, path, optimised, feeds, files, timeout=self._timeout)
@@ -147,5 +162,7 @@ def onnx_runtime(spec: BackendSpec, settings: WorkerSettings, scratch: Path) -> 
     with workers(replace(settings, jobs=1)) as pool:
         port = loading(pool, spec)()
         if not port.runs_onnx:
-            raise Unavailable("it runs no .onnx files")
+            raise Unavailable(
+                "it runs no .onnx files, as a file with `run_onnx(path, inputs, optimised)` does"
+            )
         yield Runtime(port, pool, spec, scratch, settings.timeout)

@@ -10,7 +10,7 @@ from conformance.frameworks.onnx.model import Model
 from conformance.frameworks.onnx.structure import STANDARD, with_nested
 from conformance.frameworks.onnx.wire import write_model
 
-_OLDEST_IR, _OLDEST_OPSET = 7, 13  # that every runtime takes
+_OLDEST_IR, _OLDEST_OPSET = 9, 20  # that runtimes are taken to have
 _NEWEST = 64  # no release is near it
 
 
@@ -38,7 +38,9 @@ def restamped(model: Model, loads: Callable[[Path], bool], scratch: Path) -> Mod
     is_same = (ir_version, opset) == (model.header.ir_version, model.opset)
     if is_same or (opset != model.opset and not _means_the_same(model, nodes, opset)):
         return None
-    return replace(model, header=_header(ir_version, opsets))
+    header = _header(ir_version, opsets)
+    header.producer_name = model.header.producer_name
+    return replace(model, header=header)
 
 
 def _header(ir_version: int, opsets: dict[str, int]) -> ModelProto:
@@ -51,7 +53,8 @@ def _header(ir_version: int, opsets: dict[str, int]) -> ModelProto:
 def _means_the_same(model: Model, nodes: Sequence[NodeProto], opset: int) -> bool:
     """Later versions of an operator mostly add types and attributes, which the runtime then refuses itself.
 
-    A node differs if it has an input that the older version lacks, or relies on a default that has changed.
+    A node differs if it has an input that the older version lacks, relies on a default that has changed, or
+    has a formula with a new constant in it.
     """
     import onnx.defs
 
@@ -64,6 +67,9 @@ def _means_the_same(model: Model, nodes: Sequence[NodeProto], opset: int) -> boo
         given = {one.name for one in node.attribute}
         pairs = itertools.zip_longest(old.inputs, new.inputs[: len(node.input)])
         if given - old.attributes.keys() or any(newer and not older for older, newer in pairs):
+            return False
+        has_formula = new.has_function or new.has_context_dependent_function  # type: ignore[attr-defined]
+        if has_formula and new.attributes.keys() - old.attributes.keys():
             return False
         for name in old.attributes.keys() & new.attributes.keys():
             # A default is what a node leaves out; a word is also what it spells, as in GridSample's modes.

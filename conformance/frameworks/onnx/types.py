@@ -1,7 +1,11 @@
 """The element type of each tensor, which the types of a node's inputs and its attributes decide."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
+import numpy as np
+
+from conformance.bounds.profile import FORMATS
 from conformance.frameworks.onnx.messages import NodeProto, TensorProto, ValueInfoProto
 from conformance.frameworks.onnx.structure import STANDARD, subgraphs_of
 
@@ -9,7 +13,7 @@ NO_TENSOR = -1  # a sequence, a map or an optional
 _FLOAT, _INT64 = TensorProto.FLOAT, TensorProto.INT64
 
 # For each output, the choices in order of precedence: an attribute's name, `@` and an input's index, or a
-# type. The last output's holds for any further ones. An operator that is not here keeps its first input's.
+# type. The last output's holds for any further ones. An operator that is not here keeps the first type.
 _RULES = {
     "And Or Xor Not Equal Less Greater LessOrEqual GreaterOrEqual IsNaN IsInf": "BOOL",
     "OptionalHasElement RegexFullMatch": "BOOL",
@@ -20,6 +24,7 @@ _RULES = {
     "TopK MaxPool Unique": "@0, INT64",
     "Cast BitCast": "to",
     "CastLike Where": "@1",
+    "Split Attention SoftmaxCrossEntropyLoss LSTM GRU RNN": "@0",
     "OneHot": "@2",
     "QLinearConv QLinearMatMul": "@7",
     "Dropout": "@0, BOOL",
@@ -65,7 +70,7 @@ def types_of(
 def _by_rule(node: NodeProto, index: int, types: Mapping[str, int]) -> int:
     if node.domain not in STANDARD:
         return 0
-    rules = _BY_OPERATOR.get(node.op_type, ["@0"])
+    rules = _BY_OPERATOR.get(node.op_type, ["@0", ""])
     attributes = {one.name: one.t.data_type or one.i for one in node.attribute}
     for name in attributes.keys() & _LITERALS:
         attributes["value"] = _LITERALS[name]
@@ -84,3 +89,23 @@ def _in_subgraph(node: NodeProto, index: int) -> int:
     place = index + (node.op_type == "Loop")
     graphs = [one for one in subgraphs_of(node) if place < len(one.output)]
     return declared_type(graphs[0].output[place]) if graphs and node.op_type in ("If", "Loop", "Scan") else 0
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return "float" in dtype.name
+
+
+def working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """One that NumPy computes in, and that holds every value of a type of under a byte or of 8-bit floats."""
+    if dtype.name in FORMATS or dtype.kind in "biuOc":
+        return dtype
+    return np.dtype(np.float32 if is_float(dtype) else np.int8)
+
+
+def limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    import ml_dtypes
+
+    limits = ml_dtypes.finfo(dtype) if is_float(dtype) else ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
+    return float(limits.min), float(limits.max)

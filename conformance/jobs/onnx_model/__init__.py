@@ -1,0 +1,1 @@
+"""The job of `model` for an .onnx file."""

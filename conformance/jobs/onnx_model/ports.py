@@ -1,0 +1,83 @@
+"""Judging one runtime or one dump on one input."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from conformance.arrays import Outputs
+from conformance.bounds import FLOAT32
+from conformance.frameworks.onnx.graph import to_graph
+from conformance.frameworks.onnx.model import Model
+from conformance.frameworks.onnx.running import Runtime
+from conformance.graph import Graph
+from conformance.jobs.model.judging import judge_run
+from conformance.jobs.model.wording import notes_on, opening_lines
+from conformance.jobs.onnx_model.causes import with_causes
+from conformance.jobs.onnx_model.claims import Judged
+from conformance.jobs.onnx_model.plan import OnnxPlan, claimed_outputs
+from conformance.jobs.onnx_model.shipped import ShippedJudge
+from conformance.judge.results import Row
+from conformance.progress import Progress, no_progress
+from conformance.spec import Outcome, Port
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A model on one input."""
+
+    plan: OnnxPlan
+    model: Model
+    inputs: Outputs
+    case: str
+    progress: Progress = no_progress
+
+    def of_dump(self, port: Port, dump: Outputs) -> Judged:
+        graph, outcome = to_graph(self.model, self.inputs, dump), Outcome("ran", dump)
+        claimed = claimed_outputs(self.plan.layers, graph)
+        rows = self._rows(graph, port, outcome, claimed)
+        lines, notes = opening_lines(graph, port, outcome, rows), notes_on(graph, port, outcome, rows)
+        return Judged(port, graph, outcome.outputs, claimed, rows, lines=list(lines), notes=list(notes))
+
+    def of_runtime(self, runtime: Runtime) -> Judged:
+        model, port, notes = self.model, runtime.port, []
+        graph = to_graph(model, self.inputs)
+        claimed = claimed_outputs(self.plan.layers, graph)
+        run_shipped = partial(runtime.shipped, model, self.inputs)
+        if older := runtime.restamped(model):
+            stamps = f"opset {older.opset} and IR version {older.header.ir_version}"
+            notes.append(
+                f"{port.name} refuses the file's newer stamps, so it was given the same nodes as {stamps}"
+            )
+            model, run_shipped = (
+                older,
+                partial(runtime.part, older, older.outputs, self.inputs, optimised=True),
+            )
+        exposed = runtime.exposed(model, self.inputs, partial(_stand_in, graph))
+        with ThreadPoolExecutor(1) as beside:
+            running = beside.submit(run_shipped) if exposed.status == "ran" else None
+            rows = self._rows(graph, port, exposed, claimed)
+        lines = list(opening_lines(graph, port, exposed, rows))
+        own = [row for row in rows if row.output in graph.outputs and row.status != "skip"]
+        if not (running and own) or any(row.is_failure for row in rows):
+            return Judged(port, graph, exposed.outputs, claimed, rows, lines=lines, notes=notes)
+        judge = ShippedJudge(f"{self.case} as shipped", model, graph, runtime, exposed.outputs)
+        shipped = judge.judge(running.result(), own)
+        lines += [f"{port.name}: as shipped it is {row.diagnosis}" for row in shipped.rows if shipped.given]
+        return Judged(
+            port, graph, shipped.given or exposed.outputs, claimed, rows, shipped.rows, lines, notes
+        )
+
+    def _rows(self, graph: Graph, port: Port, outcome: Outcome, claimed: Collection[str] | None) -> list[Row]:
+        strict = self.plan.strict
+        rows = judge_run(self.case, graph, port, outcome, strict=strict, only=claimed, progress=self.progress)
+        return with_causes(graph, outcome, port.profile, rows)
+
+
+def _stand_in(graph: Graph, output: str, known: Outputs) -> Outputs:
+    """The reference's outputs of a node that the runtime cannot run, so that the rest still runs."""
+    node = graph.producers[output]
+    if not all(name in known for name in graph.reads(node)):
+        return {}
+    expected = graph.expect_or_nothing(node, {name: known[name] for name in graph.reads(node)}, FLOAT32)
+    return {name: one.rounded() for name, one in expected.items() if name in graph.source.exposable}
