@@ -22,6 +22,8 @@ def affine(formula: Callable[[Bounded, slice], Bounded], x: Bounded) -> Callable
     def stepwise(channels: slice) -> Bounded:
         return formula(x[:, channels], channels)
 
+    if x.profile.probe:
+        return stepwise
     # Interpolating rounds a few more times in float64, which only a narrower format does not notice.
     if x.value.size <= BLOCK_ELEMENTS or x.profile.storage.bits > SINGLE.bits or x.profile.is_typical:
         return stepwise

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -29,11 +30,14 @@ def by_channel_blocks(formula: Callable[[slice], Bounded], shape: tuple[int, ...
     step = max(BLOCK_ELEMENTS * channels // max(int(np.prod(shape)), 1), 1)
     if step >= channels:
         return formula(slice(None))
+    blocks = [slice(start, start + step) for start in range(0, channels, step)]
+    first = formula(blocks[0])
+    parts = chain([first], map(formula, blocks[1:]))
+    if first.profile.probe:
+        return first.like(np.concatenate([part.value for part in parts], 1))
     value, radius, magnitude = np.empty(shape), np.empty(shape), np.empty(shape)
     grain, terms = np.inf, 1
-    for start in range(0, channels, step):
-        block = slice(start, start + step)
-        part = formula(block)
+    for block, part in zip(blocks, parts, strict=True):
         value[:, block], radius[:, block], magnitude[:, block] = part.value, part.radius, part.magnitude
         grain, terms = min(grain, part.grain), max(terms, part.terms)
     return replace(part, value=value, radius=radius, magnitude=magnitude, grain=grain, terms=terms)

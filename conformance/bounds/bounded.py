@@ -36,6 +36,9 @@ class Bounded:
     def of(cls, data: ArrayLike, profile: Profile) -> "Bounded":
         """Take data or a constant as given; it is uncertain only if the profile cannot store it."""
         source = np.asarray(data)
+        if profile.probe:
+            is_single = profile.storage.bits <= SINGLE.bits
+            return cls.plain(source.astype(np.float32 if is_single else np.float64, copy=False), profile)
         value = source.astype(np.float64, copy=False)
         size = _finite_size(source if source.dtype == np.float32 else value)
         magnitude = size.astype(np.float64, copy=False)
@@ -50,6 +53,12 @@ class Bounded:
             radius = np.where(magnitude < storage.min_normal, magnitude + radius, radius)
         return cls(value, radius, magnitude, profile, grain_of(value))
 
+    @classmethod
+    def plain(cls, value: ArrayLike, profile: Profile) -> "Bounded":
+        """A value alone, under a profile with a probe."""
+        nothing = _no_radius(np.shape(value))
+        return cls(np.asarray(value), nothing, nothing, profile)
+
     def lift(self, other: "Bounded | ArrayLike") -> "Bounded":
         if isinstance(other, int | float) and other != 0:  # a cache would take −0 for 0
             return _constant(other, self.profile)
@@ -57,6 +66,8 @@ class Bounded:
 
     def like(self, value: ArrayLike, radius: ArrayLike = 0.0) -> "Bounded":
         """A result whose radius was derived by hand, under the same profile."""
+        if self.profile.probe:
+            return self.of(np.broadcast_arrays(value, radius)[0], self.profile)
         center, spread = np.broadcast_arrays(np.asarray(value, np.float64), np.asarray(radius, np.float64))
         return Bounded(center, *_checked(center, spread, _finite_size(center), self.profile), self.profile)
 
@@ -76,6 +87,8 @@ class Bounded:
 
     def moved(self, move: Callable[[Floats], Floats]) -> "Bounded":
         """Rearrange, repeat or zero-pad the elements, which costs no accuracy."""
+        if self.profile.probe:
+            return self.plain(move(self.value), self.profile)
         value, radius, magnitude = move(self.value), move(self.radius), move(self.magnitude)
         return Bounded(value, radius, magnitude, self.profile, self.grain, self.terms)
 
@@ -108,6 +121,8 @@ class Bounded:
         if isinstance(addend, int | float) and addend == 0:
             return self
         other = self.lift(addend)
+        if self.profile.probe:
+            return self.like(self.value + other.value)
         reach, other_reach = self.magnitude + self.radius, other.magnitude + other.radius
         # Either side's addends may now come first, and pass through all the other's roundings.
         growth = self.profile.accumulator.growth
@@ -138,6 +153,8 @@ class Bounded:
         if isinstance(factor, int | float) and factor == 1:
             return self
         other = self.lift(factor)
+        if self.profile.probe:
+            return self.like(self.value * other.value)
         product = Bounded(
             self.value * other.value,
             self.profile.joint(self.radius * (other.magnitude + other.radius), self.magnitude * other.radius),
@@ -180,6 +197,8 @@ class Bounded:
 
     def summed(self, add_up: Callable[[Floats], Floats], addends: int) -> "Bounded":
         """Apply a function that adds up at most that many elements for each output."""
+        if probe := self.profile.probe:
+            return self.like(probe.total(add_up(self.value), lambda: add_up(np.abs(self.value)), addends))
         total = replace(self.moved(add_up), terms=self.terms * max(addends, 1))
         if self.profile.is_typical:
             return total.as_typical_sum(add_up(self.magnitude**2), add_up(self.radius**2), addends)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from conformance.arrays import Floats
 from conformance.bounds.bounded import Bounded
+from conformance.bounds.sums import average
 
 # OpenCL's limits for single precision, which are wider than CUDA's and glibc's.
 SQRT_ULPS = 3
@@ -20,6 +21,8 @@ EXP_ULPS_PER_UNIT = 1.173
 
 def monotone(function: Callable[[Floats], Floats], x: Bounded, ulps: ArrayLike) -> Bounded:
     value = function(x.value)
+    if x.profile.probe:
+        return x.like(value)
     carried = np.zeros_like(value)
     if x.radius.any():
         low, high = function(x.value - x.radius), function(x.value + x.radius)
@@ -61,4 +64,6 @@ def power(x: Bounded, exponent: float) -> Bounded:
 
 def mean(x: Bounded, axis: int | tuple[int, ...], *, keepdims: bool = True) -> Bounded:
     """Dividing first rounds more often than adding first, so its bound covers both."""
+    if x.profile.probe:  # kernels add first
+        return average(x, axis, keepdims=keepdims)
     return (x / int(np.prod(np.take(x.shape, axis)))).sum(axis, keepdims=keepdims)

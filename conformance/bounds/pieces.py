@@ -14,6 +14,8 @@ from conformance.bounds.grain import grain_of
 
 def joined(parts: Sequence[Bounded], join: Callable[[list[Floats]], Floats]) -> Bounded:
     """Build one tensor from the elements of several."""
+    if parts[0].profile.probe:
+        return parts[0].like(join([part.value for part in parts]))
     return Bounded(
         join([part.value for part in parts]),
         join([part.radius for part in parts]),

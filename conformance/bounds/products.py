@@ -20,6 +20,8 @@ def sum_of_products(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bou
 def weighted_sum(form: Callable[[Floats, Floats], Floats], a: Bounded, b: Bounded, terms: int) -> Bounded:
     """The same, for a sum that is no matrix product, so that its operands keep all their digits."""
     value = form(a.value, b.value)
+    if probe := a.profile.probe:
+        return a.like(probe.total(value, lambda: form(np.abs(a.value), np.abs(b.value)), terms, "products"))
     if a.profile.is_typical:
         return _typical(form, a, b, value, terms)
     magnitude = _magnitude(form, a, b, terms)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from conformance.arrays import Floats, Mask
+from conformance.bounds.probe import Probe
 from conformance.errors import InputError
 
 PEAK = 8.0  # nothing in a correct run is this many times its typical size
@@ -75,6 +76,7 @@ class Profile:
     fourier: bool = False  # a convolution may go through the FFT
     overflows: bool = True  # what may overflow is unspecified; otherwise the exact result is still due
     is_typical: bool = False  # radii are those of independent roundings, and no longer bounds
+    probe: Probe | None = None  # values alone are computed, and it sees what is formed on the way
 
     @property
     def is_slack(self) -> bool:

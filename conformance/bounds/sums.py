@@ -55,6 +55,9 @@ def total(x: Bounded, axes: Reduced, *, divisor: float = 1, keepdims: bool = Tru
     def add_up(array: Floats) -> Floats:
         return np.asarray(array.sum(axes, keepdims=True))
 
+    if probe := profile.probe:
+        sums = probe.total(add_up(x.value), lambda: add_up(np.abs(x.value)), count) / divisor
+        return x.like(sums if keepdims else np.squeeze(sums, axes))
     value, size = add_up(x.value), add_up(x.magnitude)
     carried = 0.0 if x.is_exact else add_up(x.radius)
     reach = size + carried

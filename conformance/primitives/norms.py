@@ -27,6 +27,8 @@ def moments(x: Bounded, axes: Reduced, eps: float = 0.0, *, correction: int = 0)
     profile, count = x.profile, count_of(x.shape, axes)
     mean = average(x, axes).settled()
     variance = _mean_square(x, x.value - mean.value, axes, count - correction)
+    if profile.probe:
+        return mean, variance
     # One pass adds up the squares about zero, and takes the mean's square from them.
     squares = x.value * x.value
     about_zero = squares.sum(axes, keepdims=True)
@@ -51,6 +53,8 @@ def _mean_square(x: Bounded, centred: Floats, axes: Reduced, divisor: int) -> Bo
     profile = x.profile
     squares = centred * centred
     total = squares.sum(axes, keepdims=True)
+    if probe := profile.probe:
+        return x.like(probe.total(total, lambda: total, count_of(x.shape, axes), "squares") / divisor)
     carried: Floats | float = 0.0
     if not x.is_exact:
         spread = (x.radius**2).sum(axes, keepdims=True)
@@ -72,6 +76,9 @@ def inverse_deviation(variance: Bounded, eps: float) -> Bounded:
     """1 / √(variance + eps)."""
     profile, softened = variance.profile, variance.value + eps
     value = 1 / np.sqrt(softened)
+    if probe := profile.probe:
+        probe.epsilon(eps)
+        return variance.like(value)
     doubt = profile.joint(variance.radius, profile.underflow * (eps != 0))
     # No rounding makes the variance much less than zero, so epsilon still holds the root up.
     lowest = np.maximum(softened - doubt, np.minimum(softened, eps) / 2)
@@ -105,6 +112,8 @@ def rescaled(
 def _rescaled(operands: list[Bounded], stored: int, is_biased: bool) -> Bounded:
     x, mean, factor, weight, bias = operands
     profile = x.profile
+    if profile.probe:
+        return (x - mean) * factor * weight + bias
     gain, gain_size = factor.value * weight.value, factor.magnitude * weight.magnitude
     gain_error = profile.joint(
         factor.radius * (weight.magnitude + weight.radius), factor.magnitude * weight.radius

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -55,6 +56,8 @@ def cell_counts(windows: Windows, after: Axes | None = None) -> Floats:
 def average_pool(x: Bounded, windows: Windows, divisors: Floats | float) -> Bounded:
     """Each window's sum over its divisor, such as `cell_counts`. Unspecified where that is 0."""
     is_empty = np.asarray(divisors) == 0
+    if x.profile.probe:
+        return x.summed(partial(windows.reduce, np.add), windows.taps) / divisors
     shares = _shares(x, np.broadcast_to(np.where(is_empty, 1, divisors), windows.counts))
     means = weighted_sum(
         lambda a, share: windows.reduce(np.add, a) * share, x, shares, _terms(x, windows.taps)

@@ -18,6 +18,8 @@ _SOFTPLUS_ERROR = OwnError(48, 8, 2, 3)
 def clip(x: Bounded, low: float = -np.inf, high: float = np.inf) -> Bounded:
     """Where the limits cross, `high` wins."""
     value = np.asarray(np.minimum(np.maximum(x.value, low), high))
+    if x.profile.probe:
+        return x.like(value)
     is_inside = value == x.value
     radius = x.radius
     if not x.is_exact:
@@ -43,6 +45,8 @@ def leaky(x: Bounded, slope: "float | Bounded") -> Bounded:
         below = x.settled() * x.lift(slope)
         either = replace(where(x.value > 0, x, below), radius=np.maximum(x.radius, below.radius))
         return where(x.may_cross(0), either, where(x.value > 0, x, below))
+    if x.profile.probe:
+        return x.like(np.maximum(x.value, slope * x.value))
     # The same in a fraction of the passes over memory. Against a constant, `clip` is quicker than `maximum`.
     gain = np.asarray(x.value > -x.doubt, np.float64).clip(slope, 1.0)
     depth = (x.radius - x.value).clip(0.0, np.inf)
@@ -75,6 +79,8 @@ def elu(x: Bounded, alpha: float = 1.0, scale: float = 1.0, width: float = 1.0) 
 def softplus(x: Bounded, beta: float = 1.0) -> Bounded:
     """log(1 + exp(beta · x)) / beta."""
     value = np.logaddexp(0, beta * x.value)
+    if x.profile.probe:
+        x.profile.probe.exponential(beta * x.value)
     own = _SOFTPLUS_ERROR.at(value, x.profile)
     if beta != 1:  # the two scalings, of which the first counts by at most the result or 1
         own = x.profile.joint(own, x.profile.steps(DIVISION_ROUNDINGS + 3, 4) * value)

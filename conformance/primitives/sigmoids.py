@@ -71,6 +71,8 @@ def swish(x: Bounded) -> Bounded:
 
 
 def mish(x: Bounded) -> Bounded:
+    if x.profile.probe:
+        x.profile.probe.exponential(x.value)
     # tanh(softplus(x)) as a ratio, which takes one exponential.
     growth = np.exp(np.minimum(x.value, _SATURATED))
     numerator = growth * (growth + 2)
@@ -104,6 +106,8 @@ def _sigmoid_change(x: Bounded, rate: int) -> Floats | float:
 
 def _gated(x: Bounded, gate: Floats, gate_slope: Floats, error: OwnError) -> Bounded:
     """x · gate(x). At −∞ the formula gives NaN and the limit is 0, so that is left open."""
+    if x.profile.probe:
+        return x.like(x.value * gate)
     slope = np.fmin(np.abs(gate + x.value * gate_slope) + _MOST_CURVED * x.radius, _STEEPEST)
     own = (np.abs(x.value) + x.radius) * error.at(gate, x.profile) + x.profile.underflow
     result = curve(x, x.value * gate, own, slope * x.radius)
@@ -112,6 +116,8 @@ def _gated(x: Bounded, gate: Floats, gate_slope: Floats, error: OwnError) -> Bou
 
 def curve(x: Bounded, value: Floats, own: Floats, carried: Floats | float) -> Bounded:
     """A function of `x` that cannot overflow, with its `own` error and the input's, `carried` through."""
+    if x.profile.probe:
+        return x.like(value)
     value, radius = np.asarray(value), np.asarray(own + carried)
     if np.isfinite(radius).all() and np.isfinite(x.radius).all():
         return Bounded(value, radius, np.asarray(np.abs(value)), x.profile)

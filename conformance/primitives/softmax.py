@@ -8,6 +8,7 @@ from conformance.arrays import Floats
 from conformance.bounds import Bounded, Profile
 from conformance.bounds.blocks import by_rows
 from conformance.bounds.functions import EXP_ULPS, LOG_ULPS
+from conformance.bounds.probe import Probe
 from conformance.bounds.sums import DIVISION_ROUNDINGS, summation_error
 
 # A logit may be multiplied by log₂e before the maximum is subtracted, or go into `exp` as it is.
@@ -94,7 +95,20 @@ def _others(terms: Floats) -> Floats:
     return np.maximum(terms.sum(-1, keepdims=True) - terms, 0)
 
 
+def _probed(x: Bounded, probe: Probe) -> tuple[Floats, Floats, Floats]:
+    """The gaps to the maximum, their exponentials, and the sum of those."""
+    top = x.value.max(-1, keepdims=True)
+    probe.exponential(top)
+    gap = x.value - top
+    weights = np.exp(gap)
+    total = weights.sum(-1, keepdims=True)
+    return gap, weights, probe.total(total, lambda: total, x.shape[-1])
+
+
 def _softmax(x: Bounded) -> Bounded:
+    if x.profile.probe:
+        _, weights, total = _probed(x, x.profile.probe)
+        return x.like(weights / total)
     profile, row = x.profile, _Row.of(x)
     # It may also be exp(x − logsumexp(x)), where the logarithm's error is the exponent's.
     logarithm = np.log(row.total)
@@ -109,6 +123,9 @@ def _softmax(x: Bounded) -> Bounded:
 
 
 def _log_softmax(x: Bounded) -> Bounded:
+    if x.profile.probe:
+        gap, _, total = _probed(x, x.profile.probe)
+        return x.like(gap - np.log(total))
     profile, row = x.profile, _Row.of(x)
     logarithm = np.log(row.total)
     value = row.gap - logarithm

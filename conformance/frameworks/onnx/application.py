@@ -48,7 +48,7 @@ def applied(
             **keywords,
         )
 
-    returned = _by_blocks(call, inputs) if operator.elementwise else call(inputs)
+    returned = _by_blocks(call, inputs) if operator.elementwise and not base.probe else call(inputs)
     results = returned if isinstance(returned, tuple | list) else [returned]
     if len(results) < len(site.outputs):
         raise NoReference(f"it has no reference with {len(site.outputs)} outputs")

@@ -166,6 +166,8 @@ def _function(name: ActivationName | Activation) -> Activation:
 
 
 def activate(x: Bounded, name: ActivationName | Activation) -> Bounded:
+    if x.profile.probe and name != "linear":
+        x = x.like(x.profile.probe.stored(x.value))
     # After an exact sum all the error is the activation's own, and must not be graded as a long sum's.
     is_exact_sum = x.terms > 1 and name != "linear" and x.is_exact
     return _function(name).apply(x.settled() if is_exact_sum else x)
