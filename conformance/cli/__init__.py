@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 from conformance.cli.cfg import cfg
 from conformance.cli.exchange import check, export
 from conformance.cli.exits import exit_code_of
+from conformance.cli.half import half
 from conformance.cli.init import init
 from conformance.cli.listing import list_
 from conformance.cli.model import model
@@ -29,7 +30,7 @@ _TASKS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Check a converted model": (model, cfg),
     "Check a kernel or an op": (run, init, list_, shrink),
     "Check code in another language": (export, check),
-    "Find what float16 breaks": (weights, sweep),
+    "Find what float16 breaks": (half, weights, sweep),
     "Maintain the gate": (record, strength),
 }
 

@@ -25,7 +25,7 @@ def weights(
     ] = None,
     force: options.Force = False,
 ) -> int:
-    """Audit a weights file for float16, and name each layer that overflows or holds a NaN."""
+    """Audit a weights file alone for float16. `half` checks what the model computes too."""
     from conformance.jobs.audit.weights import audit_weights
     from conformance.judge.results import EXIT_CODES
 

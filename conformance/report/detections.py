@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from conformance.judge.detections import Compared, Detections
+from conformance.judge.detections import Agreement, Compared, Detections
 from conformance.judge.results import Results, Row
 
 _MOST_DRAWN = 40  # of each side's detections in a picture
@@ -25,9 +25,13 @@ class Shape:
 def detections_section(results: Results) -> dict[str, object]:
     """What templates/detections.html reads."""
     return {
-        "agreements": [(one, list(map(_figure, one.worst))) for one in results.detections],
+        "agreements": [(one, figures_of(one)) for one in results.detections],
         "matches": sorted((row for row in results.rows if row.tensor), key=_most_error_first),
     }
+
+
+def figures_of(agreement: Agreement) -> list[dict[str, object]]:
+    return list(map(_figure, agreement.worst))
 
 
 def _most_error_first(row: Row) -> float:

@@ -25,6 +25,7 @@ REPORT_FILES = {
     "junit.xml": b' name="conformance"><testsuite tests="',
 }
 AUDIT_FILES = {"weights.html": _PAGE, "weights.csv": b"layer,name,folded,count,overflow,"}
+HALF_FILES = {"half.html": _PAGE, "half.csv": b"name,op,status,keep_float32,"}
 
 
 def clear_reports(folder: Path, overwriting: Overwriting, marks: Mapping[str, bytes] = REPORT_FILES) -> None:

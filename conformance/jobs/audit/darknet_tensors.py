@@ -25,11 +25,11 @@ def darknet_tensors(path: Path, network: Network) -> Iterator[Tensor]:
             stored[name.removeprefix(prefix)] = values
             yield Tensor(Place(index, name), [values])
         if set(STATISTICS) <= set(stored):
-            for name, values in _folded(network.layers[index], stored, DIALECTS[network.dialect]).items():
+            for name, values in folded(network.layers[index], stored, DIALECTS[network.dialect]).items():
                 yield Tensor(Place(index, f"folded {prefix}{name}", folded=True), [values])
 
 
-def _folded(layer: Layer, stored: dict[str, Array], dialect: Dialect) -> dict[str, Array]:
+def folded(layer: Layer, stored: dict[str, Array], dialect: Dialect) -> dict[str, Array]:
     """In float64 and rounded once to float32, as AlexeyAB's `fuse_conv_batchnorm` does."""
     with np.errstate(all="ignore"):
         scales, means, variances = (stored[name].astype(np.float64) for name in STATISTICS)

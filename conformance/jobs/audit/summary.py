@@ -59,7 +59,8 @@ def headline(audit: Audit) -> str:
     part = f" as far as it goes, to layer {held - 1}" * (held < layers)
     vanishing = len([row for row in audit.rows if row.vanishes])
     loss = f", but {counted(vanishing, 'tensor')} would be all zeros" * bool(vanishing)
-    return f"{audit.path.name} fits float16{part}{loss} (the weights alone, not what the model computes)"
+    scope = "`conformance half` checks what the model computes"
+    return f"{audit.path.name} fits float16{part}{loss} (the weights alone; {scope})"
 
 
 def _named(names: Sequence[str]) -> str:
