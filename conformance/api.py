@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,48 +12,100 @@ import numpy as np
 from conformance.arrays import Array, Outputs, out_of_framework
 from conformance.bounds import FLOAT32, Expected, Profile
 from conformance.bounds import Bounded as Bounded
-from conformance.bounds.profile import PROFILES, parse_profile
+from conformance.bounds.profile import FORMATS, PROFILES, parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.documents import converted
 from conformance.errors import ConformanceWarning, InputError
+from conformance.frameworks.torch.arguments import COUNTERPARTS, by_name, op_name
+from conformance.graph.expectations import Expectation
+from conformance.judge.compare import Heading, verdict
+from conformance.judge.grade import is_noise
 from conformance.judge.judge import judge
 from conformance.judge.results import Row
-from conformance.spec import Call, Nchw, Outcome, Port
+from conformance.spec import Call, Nchw, Op, Outcome, Port
 from conformance.spec.registry import op as op
 from conformance.spec.registry import op_named
 
+_ALL_BUT_EXACT = 2.0**-13
+_Judged = list[tuple[Row, Expectation | None]]
+
 
 def assert_conforms(
-    op: str, actual: Any, /, *inputs: Any, profile: str | None = None, strict: bool = False, **params: Any
+    op: Any, actual: Any, /, *inputs: Any, profile: str | None = None, strict: bool = False, **params: Any
 ) -> None:
     """Raise AssertionError unless `actual` is a right result of `op(*inputs, **params)`.
 
-    Tensors are NumPy, torch or CuPy arrays; for an op with several outputs `actual` is a tuple or a dict.
-    `profile` names the arithmetic, by default that of the first input's type. It also raises if the check
-    is inconclusive. Low precision within the bound gives a `ConformanceWarning`, or under `strict` a failure.
+    `op` is an op's name, or a function of `torch.nn.functional`. Tensors are NumPy, torch or CuPy arrays;
+    for an op with several outputs `actual` is a tuple or a dict. `profile` names the arithmetic, by default
+    that of the tensors' types. It also raises if the check is inconclusive. Low precision within the bound
+    gives a `ConformanceWarning`, or under `strict` a failure.
     """
     __tracebackhide__ = True
-    call = _call(op, inputs, params)
-    arithmetic = (parse_profile(profile) if profile else _profile_of(call)).without_overflow()
+    call = _call(op, inputs, params, actual)
+    op = call.name
     try:
         named = call.named(actual)
     except TypeError as error:
         raise InputError(f"`actual` does not fit {op}: it {error}") from error
     outputs = {name: _to_numpy(output) for name, output in named.items()}
+    arithmetic = (parse_profile(profile) if profile else _profile_of(call)).without_overflow()
     with _explaining_misfit(call):
-        judged = list(
-            judge(call.name, call, Port("actual", profile=arithmetic), Outcome("ran", outputs), strict=strict)
-        )
+        if call.op.follows_type and not profile and _has_more_digits(call, outputs):
+            arithmetic, judged = _judged_as_wider(call, arithmetic, outputs, strict)
+        else:
+            judged = _judged(call, arithmetic, outputs, strict)
     if failed := [row for row, _ in judged if row.is_failure]:
         raise AssertionError("\n".join(_explained(call, arithmetic, outputs, failed)))
     for row, found in judged:
-        if doubt := _doubt(row, found.expected if found else None):
+        doubt = _doubt(row, found.expected if found else None)
+        if doubt and not (call.op.follows_type and found and _is_all_but_exact(row, found, call)):
             raise AssertionError(f"{op} `{row.output}` is inconclusive: {doubt}")
         if row.warning:
             warnings.warn(f"{op} `{row.output}`: {row.warning}", ConformanceWarning, stacklevel=2)
         if row.unspecified:
             message = f"{op} `{row.output}`: {row.unspecified} of {row.elements} elements are unspecified"
             warnings.warn(message, ConformanceWarning, stacklevel=2)
+
+
+def _judged(call: Call, profile: Profile, outputs: Outputs, strict: bool) -> _Judged:
+    return list(
+        judge(call.name, call, Port("actual", profile=profile), Outcome("ran", outputs), strict=strict)
+    )
+
+
+def _has_more_digits(call: Call, outputs: Outputs) -> bool:
+    """Than its 16-bit input's type holds. A 16-bit result that was merely cast afterwards has not."""
+    if call.dtype.itemsize != 2 or "output" not in outputs or outputs["output"].dtype.kind != "f":
+        return False
+    with np.errstate(all="ignore"):
+        output = outputs["output"]
+        return output.itemsize > 2 and not np.array_equal(output, output.astype(call.dtype), equal_nan=True)
+
+
+def _judged_as_wider(call: Call, narrow: Profile, outputs: Outputs, strict: bool) -> tuple[Profile, _Judged]:
+    """It is held to its digits, unless its errors are those of a 16-bit step on the way."""
+    wide = PROFILES[f"{narrow.name}-operands"].without_overflow()
+    judged = _judged(call, wide, outputs, strict)
+    wrong = [found for row, found in judged if row.wrong and found]
+    if strict or not any(is_noise(outputs[one.output], one.expected) for one in wrong if one.expected):
+        return wide, judged
+    remark = f"its type is {outputs['output'].dtype}, but its precision that of {narrow.name}"
+    judged = _judged(call, narrow, outputs, strict)
+    return narrow, [(row if row.wrong else replace(row, warning=remark), found) for row, found in judged]
+
+
+def _is_all_but_exact(row: Row, found: Expectation, call: Call) -> bool:
+    """A bound too wide to show anything is not needed for a result that is right to its last digits."""
+    if found.actual is None or found.expected is None or 2 * row.unspecified > row.elements:
+        return False
+    if not found.actual.any() and not found.expected.rounded().any():  # too small for the type
+        return True
+    value, form = found.expected.value, FORMATS[call.dtype.name]
+    size = np.where(np.isfinite(value), np.abs(value), 0.0)
+    tight = max(2 * form.unit, _ALL_BUT_EXACT) * (size + size.mean()) + form.min_subnormal
+    bound = np.where(np.isinf(found.expected.bound), np.inf, np.minimum(found.expected.bound, tight))
+    expected = replace(found.expected, bound=bound, typical=None, magnitude=None)
+    return verdict(Heading(row.case, row.op, row.backend), found.actual, expected).decisive
 
 
 def _doubt(row: Row, expected: Expected | None) -> str:
@@ -75,7 +128,7 @@ def _doubt(row: Row, expected: Expected | None) -> str:
     )
 
 
-def reference(op: str, /, *inputs: Any, **params: Any) -> Any:
+def reference(op: Any, /, *inputs: Any, **params: Any) -> Any:
     """The reference's result, rounded to the inputs' type: an array, or a tuple for several outputs."""
     call = _call(op, inputs, params)
     with _explaining_misfit(call):
@@ -83,12 +136,27 @@ def reference(op: str, /, *inputs: Any, **params: Any) -> Any:
     return outputs[0] if call.op.outputs and len(outputs) == 1 else outputs
 
 
-def _call(name: str, inputs: tuple[Any, ...], params: Mapping[str, Any]) -> Call:
-    if not isinstance(name, str):
-        raise InputError(f"the first argument is the op's name, not a {type(name).__name__}")
-    op = op_named(name)
+def _call(name: Any, inputs: tuple[Any, ...], params: Mapping[str, Any], actual: Any = None) -> Call:
+    op = op_named(op_name(name))
+    try:
+        return _bound(op, inputs, params, actual)
+    except InputError as error:
+        if op.name not in COUNTERPARTS:
+            raise
+        raise InputError(f"{error}. This op is darknet's; PyTorch's is {COUNTERPARTS[op.name]}") from error
+
+
+def _bound(op: Op, inputs: tuple[Any, ...], params: Mapping[str, Any], actual: Any) -> Call:
+    if tolerances := (params.keys() & {"rtol", "atol"}) - op.parameters.keys():
+        raise InputError(
+            f"leave `{min(tolerances)}` out: the tolerance is derived, and `profile` names the arithmetic"
+        )
+    if op.argument_order:
+        params = by_name(op, inputs, params, actual)
+        inputs = tuple(params.pop(key, None) for key in op.inputs)
     if missing := [key for key, tensor in zip(op.inputs, inputs, strict=False) if tensor is None]:
-        raise InputError(f"{name} needs the tensor `{missing[0]}`, not None; give zeros where there is none")
+        advice = "" if op.argument_order else ", not None; give zeros where there is none"
+        raise InputError(f"{op.name} needs the tensor `{missing[0]}`{advice}")
     given = {key: value for key, value in params.items() if value is not None}
     dialect = _option("dialect", given.pop("dialect", DEFAULT_DIALECT), DialectName)
     try:
@@ -99,11 +167,18 @@ def _call(name: str, inputs: tuple[Any, ...], params: Mapping[str, Any]) -> Call
         key: _option(key, value, op.options[key].annotation) if key in op.options else _to_numpy(value)
         for key, value in bound.kwargs.items()
     }
-    return Call(name, tuple(map(_to_numpy, bound.args)), keywords, dialect)
+    return Call(op.name, tuple(map(_to_numpy, bound.args)), keywords, dialect)
 
 
 def _option(name: str, value: Any, kind: Any) -> Any:
-    return converted(name, value.tolist() if isinstance(value, np.generic | np.ndarray) else value, kind)
+    return converted(name, _plain(value), kind)
+
+
+def _plain(value: Any) -> Any:
+    """With Python's own numbers and lists, for those of NumPy and torch."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _to_numpy(tensor: Any) -> Array:
@@ -116,8 +191,11 @@ def _profile_of(call: Call) -> Profile:
 
 @contextmanager
 def _explaining_misfit(call: Call) -> Iterator[None]:
-    if call.inputs and call.op.takes_bounded(call.op.inputs[0]) and call.inputs[0].dtype.kind == "i":
-        raise InputError(f"{call.name} takes floating-point tensors, not {call.inputs[0].dtype}")
+    refused = "iubcOUS" if call.op.follows_type else "i"
+    for name, tensor in list(call.tensors.items())[: None if call.op.follows_type else 1]:
+        parameter = name if name in call.op.parameters else call.op.inputs[0]
+        if call.op.takes_bounded(parameter) and tensor.dtype.kind in refused:
+            raise InputError(f"{call.name} takes floating-point tensors, not {tensor.dtype}")
     try:
         yield
     except (ValueError, IndexError) as error:

@@ -55,6 +55,7 @@ class Expected:
     typical: Callable[[], Floats] | None = None  # the second test's radius, which costs another pass
     slack: bool = False  # the bound is known to admit gross mistakes, so the second test always applies
     watched: bool = False  # it also applies once a single error is well beyond float32's rounding
+    is_one_step: bool = False  # one op, so few roundings are common to all the elements
 
     @classmethod
     def of(cls, result: "Bounded | OneOf | Expected", dtype: np.dtype[Any]) -> "Expected":
@@ -137,6 +138,8 @@ def with_typical(
 
     expected = quietly(profile)
     return {
-        name: one if one.typical else replace(one, typical=partial(radius, name), slack=profile.is_slack)
+        name: one
+        if one.typical
+        else replace(one, typical=partial(radius, name), slack=one.slack or profile.is_slack)
         for name, one in expected.items()
     }

@@ -51,6 +51,11 @@ class Format:
         _, exponent = np.frexp(np.maximum(np.abs(value), self.min_normal))
         return np.ldexp(1.0, exponent - self.bits)
 
+    def common(self, other: "Format") -> "Format":
+        """What both hold."""
+        exponents = max(self.min_exponent, other.min_exponent), min(self.max_exponent, other.max_exponent)
+        return Format(min(self.bits, other.bits), *exponents, self.is_typical)
+
     def holds(self, value: Floats) -> Mask:
         steps = value / self.spacing(value)
         return (steps == np.rint(steps)) & (np.abs(value) <= self.max)
@@ -129,6 +134,10 @@ class Profile:
     def flushing(self) -> "Profile":
         return self if self.flushes else replace(self, name=f"{self.name}+ftz", flushes=True)
 
+    def narrowed_to(self, form: Format) -> "Profile":
+        """For tensors that arrive in a 16-bit type."""
+        return replace(self, storage=self.storage.common(form), multiplicand=self.multiplicand.common(form))
+
     def for_doubles(self) -> "Profile":
         return replace(self, storage=DOUBLE, accumulator=DOUBLE, multiplicand=DOUBLE)
 
@@ -151,6 +160,8 @@ PROFILES = {
         Profile("float16", HALF, SINGLE, HALF),
         Profile("float16-sums", HALF, HALF, HALF),
         Profile("bfloat16", BRAIN, SINGLE, BRAIN),
+        Profile("float16-operands", SINGLE, SINGLE, HALF),
+        Profile("bfloat16-operands", SINGLE, SINGLE, BRAIN),
     )
 }
 

@@ -13,6 +13,7 @@ Reduced = int | tuple[int, ...]
 
 # One draw of an error that a whole row shares must pass the second test's limit on bias.
 _SHARED = 1.5
+_DRIFTS = 2.0  # and a drift may be all there, and is only estimated
 _SHORT = 16  # up to this many terms, the drift is simply taken at its worst
 # Of 1 / n by approximate reciprocal, and the product with it.
 DIVISION_ROUNDINGS = 6
@@ -29,8 +30,8 @@ def summation_error(terms: Floats, size: Floats, axes: Reduced, profile: Profile
     if not profile.is_typical:
         return worst
     if count <= _SHORT or count * unit < profile.storage.unit / 4:
-        return np.hypot(_SHARED * worst, count / 4 * unit * size)
-    return np.hypot(_SHARED * worst, _drift(terms, 2 * unit * size, axes))
+        return np.hypot(_SHARED * worst, count / 2 * unit * size)
+    return np.hypot(_SHARED * worst, _DRIFTS * _drift(terms, 2 * unit * size, axes))
 
 
 def _drift(terms: Floats, spacing: Floats, axes: Reduced) -> Floats:

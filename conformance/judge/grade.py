@@ -112,6 +112,13 @@ def grade_failure(actual: Array, expected: Expected) -> Grade:
         return Grade(sample.bits, warning if warning and sample.is_noise() else "")
 
 
+def is_noise(actual: Array, expected: Expected) -> bool:
+    """Whether the errors look like some arithmetic's rounding, and not like a wrong constant or formula."""
+    with np.errstate(all="ignore"):
+        sample = _Sample.of(actual, expected, failed=True)
+        return bool(sample and sample.is_noise())
+
+
 def _narrower_format(sample: _Sample, profile: Profile) -> str:
     """Name the format, if it is narrower than the profile's and rounding to it would give such errors."""
     averaging = math.log2(sample.terms) / 2

@@ -11,13 +11,14 @@ import numpy as np
 
 from conformance.arrays import Array, Floats
 from conformance.bounds import Expected
-from conformance.bounds.profile import PEAK
+from conformance.bounds.profile import BRAIN, PEAK
 from conformance.judge.measure import Measurement, deviation
 
 STATISTICAL = "statistical"
 
 _RMS_LIMIT = 1.0
 _BIAS_LIMIT = 0.75
+_GAIN_LIMIT = 2.0  # in roundings
 # Few different values say little, so each limit grows by this over the root of their number.
 _SAMPLING = 2.5
 _ENOUGH_VALUES = 4096
@@ -36,6 +37,7 @@ class Excess:
     bias: float  # the larger of the mean error, and the mean error away from zero
     peak: float
     values: int
+    gain: float = 0.0  # a factor on the whole output, as a share of its limit
 
     @property
     def ratio(self) -> float:
@@ -52,6 +54,7 @@ class Excess:
             (self.rms / (_RMS_LIMIT + sampling), "the RMS error is too large for a correct run"),
             (self.bias / (_BIAS_LIMIT + sampling), "the errors are more biased than a correct run's"),
             (self.peak / PEAK, "some errors are too large for a correct run"),
+            (self.gain, "all of it is scaled, by more than a correct run's roundings share"),
         ]
 
 
@@ -97,7 +100,8 @@ def failing_part(actual: Array, expected: Expected, found: Measurement) -> tuple
     over = excess(actual, expected, radius)
     if over.ratio <= 1:
         return None
-    return tightened(expected, radius, PEAK if over.peak > PEAK else _BIAS_LIMIT), f"{STATISTICAL}: {over}"
+    times = PEAK if over.peak > PEAK else _GAIN_LIMIT / PEAK if over.gain > 1 else _BIAS_LIMIT
+    return tightened(expected, radius, times), f"{STATISTICAL}: {over}"
 
 
 def is_mostly_error(actual: Array, expected: Expected) -> bool:
@@ -128,4 +132,17 @@ def excess(actual: Array, expected: Expected, radius: Floats) -> Excess:
         clear = errors * (np.abs(value) > 2 * radius[kept])
         bias = max(abs(clear.mean()), abs(np.mean(clear * np.sign(value))))
         values = np.unique(value[:: value.size // _ENOUGH_VALUES | 1]).size
-        return Excess(math.sqrt(np.mean(errors**2)), float(bias), float(np.abs(errors).max()), values)
+        has_gain = expected.is_one_step and expected.profile.storage.bits <= BRAIN.bits
+        gain = _gain(errors, value / radius[kept], values) if has_gain else 0.0
+        return Excess(math.sqrt(np.mean(errors**2)), float(bias), float(np.abs(errors).max()), values, gain)
+
+
+def _gain(errors: Floats, value: Floats, values: int) -> float:
+    """In bfloat16 an error of 1% is like a few roundings, but those do not all follow the value."""
+    kept = np.abs(value) * PEAK * BRAIN.unit > 1  # elsewhere cancellation sets the error
+    errors, value = errors[kept], value[kept]
+    explained, size = errors @ value, value @ value
+    if not 2 * explained**2 > size * (errors @ errors):  # it is not most of the error
+        return 0.0
+    sampling = _SAMPLING * math.sqrt(value.size / size / min(values, value.size))
+    return float(abs(explained) / size / (_GAIN_LIMIT * BRAIN.unit + sampling))

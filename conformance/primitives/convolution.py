@@ -29,6 +29,9 @@ def transposed_convolution(
     reached = tuple(length - extra for length, extra in zip(plane, zeros, strict=True))
     windows = Windows(reached, kernel, strides, dilations, tuple(max(low, 0) for low in before), x.shape[2:])
     sums = Convolution(windows, groups).spread(x, weights)
+    # The usual kernel adds the taps up in the output itself, so in 16 bits each rounds.
+    if x.profile.is_narrow:
+        sums = sums.widened(x.profile.storage.growth(windows.overlap - 1) * sums.magnitude)
     widths = [(0, 0), (0, 0), *((extra, 0) for extra in zeros)]
     return sums.moved(lambda array: np.pad(array, widths)) if any(zeros) else sums
 

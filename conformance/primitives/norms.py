@@ -1,6 +1,7 @@
 """Normalisation by a mean and a variance. docs/reference/ops/torch.md derives the bounds."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from conformance.bounds.sums import DIVISION_ROUNDINGS, Reduced, average, count_
 from conformance.primitives.convolution import per_channel
 
 # E[x²] − E[x]² is a correct variance only until cancellation has cost it this share.
-_MOST_CANCELLED = 2.0**-7
+_MOST_CANCELLED = 2.0**-6
 # Of each term of a variance: two differences, their product, and Welford's weighting.
 _TERM_ROUNDINGS = 6
 # The root, the reciprocal, and the sum with a rounded epsilon, which counts half.
@@ -25,7 +26,10 @@ def moments(x: Bounded, axes: Reduced, eps: float = 0.0, *, correction: int = 0)
     """The mean and the variance over n − `correction`, with `axes` kept: by two passes, one, or Welford's."""
     x = x.settled()
     profile, count = x.profile, count_of(x.shape, axes)
-    mean = average(x, axes).settled()
+    # In 16 bits the sum and the mean may be rounded, but not each term on its way there.
+    mean = average(replace(x, profile=replace(profile, storage=profile.working)), axes).settled()
+    stored = profile.steps(0, 1 if profile.is_typical else 3) * mean.magnitude + profile.underflow
+    mean = replace(mean, profile=profile).widened(stored)
     variance = _mean_square(x, x.value - mean.value, axes, count - correction)
     if profile.probe:
         return mean, variance
@@ -122,7 +126,7 @@ def _rescaled(operands: list[Bounded], stored: int, is_biased: bool) -> Bounded:
     value = centred * gain + bias.value
     spread = np.abs(centred)
     # Folded, the mean's share is rounded apart from x's: as the product, and in its sum with the bias.
-    shift = profile.joint(mean.radius, profile.steps(2 * 4, 2 * 3) * mean.magnitude)
+    shift = profile.joint(mean.radius, profile.steps(2 * 4, 0) * mean.magnitude)
     errors = [
         (shift if x.is_exact else profile.joint(shift, x.radius)) * (gain_size + gain_error),
         spread * profile.joint(gain_error, profile.steps(4, stored) * (gain_size + gain_error)),
@@ -162,4 +166,6 @@ def batch_norm(
 ) -> Bounded:
     """The others have a value for each channel."""
     weight, bias = (one and per_channel(one, x) for one in (weight, bias))
+    # Folded ahead of time, the factor and the offset may be stored in 16 bits too.
+    mean = mean.widened(x.profile.steps(0, 2 * 3) * mean.magnitude)
     return rescaled(x, per_channel(mean, x), per_channel(inverse_deviation(variance, eps), x), weight, bias)

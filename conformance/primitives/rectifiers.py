@@ -11,8 +11,9 @@ from conformance.primitives.sigmoids import OwnError, curve
 
 # exp(x) − 1 is as good as its `exp`, and then come two factors, each a constant and a product.
 _ELU_ERROR = OwnError(8, 6, 1, 4)
-# log(1 + eˣ) needs about 8; OpenVINO's polynomial for it is off by up to 32.
-_SOFTPLUS_ERROR = OwnError(48, 8, 2, 3)
+_SOFTPLUS_ERROR = OwnError(16, 8, 2, 3)
+# As x + log(1 + e⁻ˣ), which OpenVINO has, it cancels below zero: by this many roundings of x, until e⁻ˣ ends.
+_SOFTPLUS_CANCELLATION, _EXP_RANGE = 3, 89
 
 
 def clip(x: Bounded, low: float = -np.inf, high: float = np.inf) -> Bounded:
@@ -82,6 +83,7 @@ def softplus(x: Bounded, beta: float = 1.0) -> Bounded:
     if x.profile.probe:
         x.profile.probe.exponential(beta * x.value)
     own = _SOFTPLUS_ERROR.at(value, x.profile)
+    own = own + _SOFTPLUS_CANCELLATION * x.profile.working.unit * np.clip(-beta * x.value, 0, _EXP_RANGE)
     if beta != 1:  # the two scalings, of which the first counts by at most the result or 1
         own = x.profile.joint(own, x.profile.steps(DIVISION_ROUNDINGS + 3, 4) * value)
     carried = 0.0 if x.is_exact else x.radius / (1 + np.exp(-beta * x.value - abs(beta) * x.radius))

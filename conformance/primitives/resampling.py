@@ -141,16 +141,19 @@ def resample(x: Bounded, axes: Mapping[int, tuple[Samples, Filter]]) -> Bounded:
 def _along(x: Bounded, axis: int, samples: Samples, kernel: Filter, additions: float) -> Bounded:
     profile, length = x.profile, x.shape[axis]
     positions, error = samples.positions, samples.error(profile)
+    if kernel == Filter():  # before the first sample this gives the same, but also reads the second
+        positions, error = np.maximum(positions, 0), np.where(positions + error < 0, 0.0, error)
     first = np.floor(positions - error - kernel.radius).astype(np.intp) + (kernel.stretch == 1)
     count = int((np.floor(positions + error + kernel.radius) - first).max(initial=0)) + 1
     taps = first[:, None] + np.arange(count)
     weights = kernel.weights(taps, positions, length)
     moves = [kernel.weights(taps, positions + shift, length) - weights for shift in (-error, error)]
     is_read = np.abs(taps - positions[:, None]) <= kernel.radius + error[:, None]
-    # A stretched filter has an edge where its first tap is skipped, and is scaled by a rounded sum.
+    # The weights of a stretched or cut filter are divided by their rounded sum.
     relative = profile.steps(additions + 2 + (count + 8) * (kernel.stretch > 1 or kernel.excludes_outside), 3)
-    absolute = profile.steps(kernel.roundings, 0.5) * np.abs(weights).max(1, keepdims=True) * is_read
-    absolute = absolute * (2 if kernel.stretch == 1 and not profile.is_typical else 1)
+    # As a + (b − a)·t, the difference, t and their product each round by a share of both samples.
+    lerped = 0.5 if profile.is_typical or kernel.stretch > 1 else 3
+    absolute = profile.steps(2 * kernel.roundings, lerped) * np.abs(weights).max(1, keepdims=True) * is_read
     own = profile.joint(relative * np.abs(weights), absolute)
     spread = np.abs(weights) + np.maximum(*map(np.abs, moves)) + own
     power = 2 if profile.is_typical else 1

@@ -11,6 +11,7 @@ import numpy as np
 from conformance.arrays import Array, Outputs
 from conformance.bounds import FLOAT32, Bounded, Expected, Profile
 from conformance.bounds.expected import with_typical
+from conformance.bounds.profile import FORMATS
 from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.spec.op import Op
 from conformance.spec.registry import OPS
@@ -84,6 +85,8 @@ class Call:
     def expected_of(self, result: Any) -> Expected:
         """A reference sees only bounded values, which do not tell it that the input has a 16-bit type."""
         expected = Expected.of(result, self.dtype)
+        if self.op.follows_type or self.op.is_slack:
+            expected = replace(expected, slack=self.op.is_slack, is_one_step=self.op.follows_type)
         is_narrow = self.dtype.name in ("float16", "bfloat16") and self.op.takes_bounded(self.op.inputs[0])
         return replace(expected, dtype=self.dtype) if is_narrow and expected.dtype == np.float32 else expected
 
@@ -93,7 +96,11 @@ class Call:
         return first.dtype if isinstance(first, np.ndarray) else np.dtype(np.float32)
 
     def arithmetic(self, profile: Profile) -> Profile:
-        return profile.for_doubles() if self.dtype == np.float64 else profile
+        if self.dtype == np.float64:
+            return profile.for_doubles()
+        # On a user's own data the profile was chosen with the types in view.
+        is_narrow = self.op.follows_type and self.dtype.itemsize == 2 and profile.overflows
+        return profile.narrowed_to(FORMATS[self.dtype.name]) if is_narrow else profile
 
     def arguments(self, profile: Profile) -> dict[str, Any]:
         """The reference's, by name; a `*sources` parameter is a tuple."""

@@ -72,7 +72,10 @@ def read_recording(path: Path) -> Recording:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = msgspec.json.decode((file.metadata() or {}).get(_METADATA_KEY, "{}"), type=_Metadata)
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+            keys = file.keys()
+            if any(file.get_slice(key).get_dtype() == "BF16" for key in keys):
+                import ml_dtypes  # noqa: F401 (it tells NumPy of the type, and takes a second to load)
+            tensors = {key: file.get_tensor(key) for key in keys}
     except FileNotFoundError as error:
         raise GoldenError(f"the golden file {name} is missing") from error
     except (OSError, safetensors.SafetensorError, msgspec.DecodeError, TypeError) as error:

@@ -79,6 +79,10 @@ class Op:
     # What it takes from its `dialect`. A port of one dialect also runs the cases of those that give the same.
     variant: Callable[[DialectName], object] = arithmetic_of
     function_name: str = ""
+    # If a call may give options by position, as its framework does: all that it may give so, in order.
+    argument_order: tuple[str, ...] = ()
+    follows_type: bool = False  # a case with 16-bit tensors is held to that type's profile
+    is_slack: bool = False  # its worst case hides mistakes even in float32, so the second test always applies
 
     @property
     def function(self) -> str:
@@ -129,7 +133,11 @@ class Op:
     @property
     def signature(self) -> str:
         plain = (spec.replace(annotation=spec.empty) for spec in self.parameters.values())
-        return f"{self.name}{inspect.Signature(list(plain))}"
+        written = f"{self.name}{inspect.Signature(list(plain))}"
+        is_in_order = self.follows_type and self.argument_order[: len(self.parameters)] == tuple(
+            self.parameters
+        )
+        return written.replace("*, ", "") if is_in_order else written
 
     @property
     def returns(self) -> str:

@@ -108,6 +108,8 @@ def _run(source: str, load: Callable[[], object]) -> None:
 
 def op_named(name: str) -> Op:
     if name not in OPS:
-        hint = suggestion(name, OPS) or "; `conformance list` names the ops, and --ops FILE adds yours"
+        namesakes = [one for one in OPS if one.endswith(f".{name}")]
+        hint = f"; did you mean {' or '.join(namesakes)}?" if namesakes else suggestion(name, OPS)
+        hint = hint or "; `conformance list` names the ops, and --ops FILE adds yours"
         raise InputError(f"unknown op {quote(name)}{hint}")
     return OPS[name]

@@ -107,7 +107,8 @@ class NarrowProducts(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
         if function.overloadpacket in self.PRODUCTS:
-            arguments = _on_singles(self.narrow, arguments)
+            count = 3 if function.overloadpacket == aten.convolution_backward else 2  # a bias is no operand
+            arguments = (*_on_singles(self.narrow, arguments[:count]), *arguments[count:])
         return function(*arguments, **(keywords or {}))
 
 

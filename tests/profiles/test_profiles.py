@@ -12,7 +12,7 @@ from conformance.bounds.profile import parse_profile
 from conformance.bounds.transforms import winograd_gains, winograd_matrices
 from conformance.judge.causes.diagnose import Answer, diagnose
 from conformance.judge.compare import passes
-from conformance.spec import Call
+from conformance.spec import OPS, Call
 from conformance.spec.selection import select
 from conformance.spec.suite import load_cases
 
@@ -20,11 +20,14 @@ LONG_SUM = "convolutional/padding:1+linear/1x512x4x5+filters:8+size:3+normal"
 SHORT_SUM = "convolutional/padding:1+linear/1x3x4x5+filters:8+size:3+normal"
 EXACT_SUM = "convolutional/padding:1+linear/1x3x4x5+filters:8+size:3+exact"
 CASES_PER_OP = 2
+PRODUCTS = {"torch.conv1d", "torch.conv2d", "torch.conv_transpose2d", "torch.matmul"}
 
 
 @cache
 def all_cases():
-    return [case for case in load_cases() if case.op in TORCH.ops]
+    """PyTorch's ops have real 16-bit kernels, which tests/pytorch runs, so only their products are here."""
+    others = {name for name, op in OPS.items() if op.follows_type} - PRODUCTS
+    return [case for case in load_cases() if case.op in TORCH.ops - others]
 
 
 def only_row(name, profile, case_id):

@@ -67,6 +67,7 @@ def test_a_backend_shares_no_arithmetic(backend):
         f"conformance.backends.{backend}.",
         "conformance.workers.backend.",
         "conformance.spec.Call",
+        "conformance.spec.OPS",
         "conformance.bounds.profile.",
         *(f"conformance.{name}." for name in FOUNDATIONS - {"dialects"}),
     )

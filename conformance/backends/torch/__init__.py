@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from conformance.arrays import Outputs, out_of_framework
-from conformance.spec import Call
+from conformance.backends.torch.functional import function_of
+from conformance.spec import OPS, Call
 from conformance.workers.backend import (
     Backend,
     BackendSpec,
@@ -23,7 +24,7 @@ def load(spec: BackendSpec) -> Backend:
         _require_gpu()
     device = torch.device("cuda" if on_gpu else "cpu")
     _keep_to_plain_float32()
-    functions = functions_in(__name__)
+    functions = functions_in(__name__) | {name: one for name in OPS if (one := function_of(name))}
 
     def run(call: Call) -> Outputs:
         function = functions[call.name]

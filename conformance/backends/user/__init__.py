@@ -12,6 +12,7 @@ import msgspec
 
 from conformance.arrays import Array
 from conformance.backends.user.offers import ARRAY_LIBRARIES, RUN_ONNX, offered
+from conformance.backends.user.torch_functions import in_the_calls_type
 from conformance.bounds.profile import parse_profile
 from conformance.dialects import DEFAULT_DIALECT, DialectName, arithmetic_of
 from conformance.frameworks.darknet.inputs.loadable import is_loadable
@@ -74,7 +75,8 @@ def from_module(module: ModuleType, spec: BackendSpec) -> Backend:
     def run(call: Call) -> Any:
         dialect = spec.dialect or declared.dialect or DEFAULT_DIALECT
         if function := functions.get(call.name):
-            return function(*call.inputs, **keywords_for(function, call, dialect))
+            called = partial(function, *call.inputs, **keywords_for(function, call, dialect))
+            return in_the_calls_type(call, called) if call.op.follows_type else called()
         assert whole and run_network
         is_own = arithmetic_of(call.dialect) == arithmetic_of(dialect)
         if not is_own and not takes_dialect(whole):

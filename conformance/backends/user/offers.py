@@ -9,6 +9,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+from conformance.backends.user.torch_functions import with_torchs_names
 from conformance.spec import OPS, Op
 from conformance.workers.backend import Unavailable, parameters_of
 
@@ -16,6 +17,7 @@ ARRAY_LIBRARIES = {"cupy", "jax", "numpy", "scipy", "torch"}
 RUN_ONNX = "run_onnx"
 
 _NEAR_MISS, _LIKELY_MEANT = 0.85, 0.7  # difflib's ratios
+_TORCH = "torch_"
 _SHORT = 4  # letters: one more or less makes another word
 _IF_HELPER = "If it is a helper, begin its name with _ or list the file's ops in OPS"
 
@@ -23,11 +25,13 @@ _IF_HELPER = "If it is a helper, begin its name with _ or list the file's ops in
 def offered(module: ModuleType) -> dict[str, Callable[..., Any]]:
     """By op."""
     ops = {op.function: op for op in OPS.values()}
+    ops |= {f"{_TORCH}{op.name}": op for op in OPS.values() if op.argument_order and not op.follows_type}
     names = list(ops)
     if hasattr(module, "OPS"):
         functions, advice = _listed(module, names), ""
     else:
         functions, advice = _found(module, names), f". {_IF_HELPER}"
+    functions = {name: with_torchs_names(ops[name], function) for name, function in functions.items()}
     for name, function in functions.items():
         if not ops[name].graph and (problem := _misfit(ops[name], function)):
             raise Unavailable(problem if problem.endswith("?") else problem + advice)
@@ -44,7 +48,9 @@ def _listed(module: ModuleType, names: list[str]) -> dict[str, Callable[..., Any
     for given in listed:
         name = OPS[given].function if given in OPS else given
         if name not in names:
-            near = _nearest(str(name), names, _LIKELY_MEANT)
+            near = (
+                f"{_TORCH}{name}" if f"{_TORCH}{name}" in names else _nearest(str(name), names, _LIKELY_MEANT)
+            )
             hint = f"did you mean `{near}`?" if near else "`conformance list` names the ops"
             raise Unavailable(f"OPS names {given!r}, which is no op; {hint}")
         function = listed[given] if isinstance(listed, Mapping) else getattr(module, name, None)
@@ -67,6 +73,8 @@ def _found(module: ModuleType, names: list[str]) -> dict[str, Callable[..., Any]
         for name, value in callables.items()
         if name not in {*functions, *used} and not name.startswith("_") and not inspect.isclass(value)
     }
+    # A helper may well have the name of one of torch's functions, unless there is nothing else to run.
+    strays |= {name: None if functions else _TORCH + name for name in strays if _TORCH + name in names}
     if meant := {name: near for name, near in strays.items() if near and near not in functions}:
         hints = (f"`{name}` is no op; did you mean `{near}`?" for name, near in meant.items())
         raise Unavailable(f"{' '.join(hints)} {_IF_HELPER}")
@@ -103,6 +111,8 @@ def _misfit(op: Op, function: Callable[..., Any]) -> str:
         if one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD) or (one in tensors and one.default is one.empty):
             continue
         longer = (name for name in sorted(undeclared) if len(one.name) > 2 and name.startswith(one.name))
+        if one.name in op.argument_order and one.default is not one.empty:
+            continue  # such as `inplace`, which no case sets
         if near := _nearest(one.name, sorted(undeclared), _NEAR_MISS) or next(longer, None):
             return f"{op.name} has no keyword `{one.name}`; did you mean `{near}`?"
         if one.default is one.empty:

@@ -24,7 +24,12 @@ from conformance.spec.registry import op
 _UNPLACED = "at a grid point that is not finite, or too far out for the arithmetic to tell its pixel"
 
 
-@op(draw=draw_forward, source="pytorch", unspecified=_UNPLACED)
+@op(
+    draw=draw_forward,
+    source="pytorch",
+    argument_order=("input", "grid", "mode", "padding_mode", "align_corners"),
+    unspecified=_UNPLACED,
+)
 def grid_sample(
     input: Bounded,
     grid: Bounded,

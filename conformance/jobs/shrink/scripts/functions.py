@@ -72,6 +72,8 @@ def torch(spec: BackendSpec, failure: Failure) -> list[str]:
         raise NotImplementedError
     tensor = "torch.from_numpy({})" + ".cuda()" * (spec.source == "torch-cuda")
     lines = tensor_lines(call.tensors)
+    if call.op.follows_type:
+        return [*lines, *_torch_function(call, failure.output, ".cuda()" * (spec.source == "torch-cuda"))]
     if call.name == "grid_sample":
         computed = f"torch.nn.functional.grid_sample({_arguments(call, call.given, tensor)})"
     elif call.name in _TORCH_CASTS and not call.needs():
@@ -82,6 +84,22 @@ def torch(spec: BackendSpec, failure: Failure) -> list[str]:
         lines += ['torch.set_default_device("cuda")'] * (spec.source == "torch-cuda")
         computed = _called(function.__name__, function, failure, tensor)
     return [*lines, f"result = {computed}.detach().cpu().numpy()"]
+
+
+def _torch_function(call: Call, output: str, moved: str) -> list[str]:
+    from conformance.backends.torch.functional import path_of, required
+
+    is_brain = call.dtype.name == "bfloat16"  # which torch does not exchange with NumPy
+    lines = [
+        f"{name} = torch.from_numpy({name}.astype(np.float32)).bfloat16(){moved}"
+        if is_brain and tensor.dtype != bool
+        else f"{name} = torch.from_numpy({name}){moved}"
+        for name, tensor in call.tensors.items()
+    ]
+    computed = f"{path_of(call.name)}({_arguments(call, required(call.name) | dict(call.given), '{}')})"
+    if call.given.get("return_indices"):
+        computed += f"[{int(output == 'indices')}]"
+    return [*lines, f"result = {computed}.cpu(){'.float()' * is_brain}.numpy()"]
 
 
 def torch_half(spec: BackendSpec, failure: Failure) -> list[str]:
@@ -143,7 +161,8 @@ def harness(spec: BackendSpec, failure: Failure) -> list[str]:
 def _called(name: str, function: Callable[..., Any], failure: Failure, tensor: str) -> str:
     call = failure.call
     computed = f"{name}({_arguments(call, keywords_for(function, call, call.dialect), tensor)})"
-    if call.op.outputs == (failure.output,) or not failure.output:
+    is_alone = call.op.follows_type and len(failure.expected) == 1
+    if call.op.outputs == (failure.output,) or not failure.output or is_alone:
         return computed
     if call.op.outputs is None and not failure.output.isdecimal():
         return f"{computed}[{failure.output!a}]"
