@@ -34,7 +34,7 @@ def model(
         list[Path] | None,
         Option(
             metavar="PORT",
-            help="An .onnx file, an ncnn .param, an .npz, or a folder of .npy or raw float32 files.",
+            help="An .onnx file, an ncnn .param, an .npz, or a .npy or raw float32 file or a folder of them.",
             exists=True,
         ),
     ] = None,

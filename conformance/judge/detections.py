@@ -71,7 +71,7 @@ class Counts:
         found = f"{self.matched:,} of {counted(self.reference, 'detection')} found"
         text = f"{found}, {self.lost:,} lost, {self.new:,} new"
         changes = f"scores change by up to {self.max_score_change:.2g}"
-        changes += f" and edges by up to {self.max_position_change:.2g} pixels"
+        changes += f" and edges by up to {float(f'{self.max_position_change:.2g}'):,g} pixels"
         return f"{text}; {changes}" if self.matched else text
 
 

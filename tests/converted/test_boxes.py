@@ -76,6 +76,34 @@ def test_the_cause_is_named_or_described(check, mistake, part, words):
     assert words in next(row.diagnosis for row in results.rows if row.is_failure)
 
 
+def changed(name, change):
+    """The convention "corners and scores", after a change to one of each head's tensors."""
+    return lambda heads: CONVENTIONS["corners and scores"]([{**one, name: change(one)} for one in heads])
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("shares", lambda head: head["shares"][..., [1, 0, 2, 3]], "x and y are swapped"),
+        ("shares", lambda head: head["shares"][..., [0, 1, 3, 2]], "the width and height are swapped"),
+        ("shares", lambda head: head["shares"] + torch.tensor([0, 0, 1, 1]) / 32, "plus 1 pixels"),
+        ("shares", lambda head: head["pixels"].round() / 32, "in whole pixels"),
+        ("scores", lambda head: head["objectness"] * head["raw"][..., 5:], "boxes-classes-raw"),
+        ("scores", lambda head: head["raw"][..., 4:5] * head["classes"], "boxes-objectness-raw"),
+        ("scores", lambda head: head["objectness"] * head["raw"][..., 5:].softmax(-1), "boxes-class-softmax"),
+        ("scores", lambda head: head["scores"] * torch.tensor([1, 1, 0]), "leaves out a box"),
+    ],
+)
+def test_a_slip_after_the_decoding_is_put_in_words(check, name, change, words):
+    diagnoses = [row.diagnosis for row in check(changed(name, change)).rows if row.is_failure]
+    assert diagnoses and all(words in one for one in diagnoses)
+
+
+def test_a_convention_that_may_be_a_mistake_is_named_in_the_verdict(check):
+    (claim,) = check(changed("shares", lambda head: head["shares"][..., [1, 0, 3, 2]])).claims
+    assert "provided that its boxes are meant as corners with y first" in claim.sentence
+
+
 def in_cells(heads):
     return rows([torch.cat([one["shares"] * one["shares"].shape[2], one["scores"]], -1) for one in heads])
 
@@ -121,6 +149,7 @@ def test_what_is_no_convention_fails(check, name):
         lambda heads: rows(joined(heads, "pixels")),
         lambda heads: rows(joined(heads, "pixels", "scores")) * torch.tensor([1, 1, 1, 1, 0, 0, 0]),
         lambda heads: (rows(joined(heads, "pixels", "scores")), torch.ones(1, 11, 13)),
+        lambda heads: rows(joined(heads[:1], "pixels", "objectness", "classes")),
         lambda heads: suppressed(heads)[:1],
         lambda heads: suppressed(heads)[:0],
     ],

@@ -15,7 +15,7 @@ from conformance.jobs.model.run import run_model
 torch = pytest.importorskip("torch")
 onnx = pytest.importorskip("onnx")
 
-from ports.torch_boxes import Decoder, joined  # noqa: E402
+from ports.torch_boxes import CONVENTIONS, Decoder, joined  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -101,6 +101,31 @@ def test_an_output_that_is_not_explained_is_no_green(detector, export):
         export(lambda heads: (*joined(heads, "raw"), heads[0]["raw"].sum((1, 2)).repeat(1, 3, 3)))
     )
     assert results.verdict == "inconclusive" and "is no layer, nor boxes" in results.claims[0].sentence
+
+
+def test_a_file_that_loses_a_head_is_no_green(detector, export):
+    assert failing(detector.check(export(lambda heads: CONVENTIONS["centres in pixels"](heads[1:])))) == {
+        "12.kept"
+    }
+    raw = export(lambda heads: heads[0]["raw"])
+    assert detector.check(raw).verdict == "inconclusive" and detector.check(raw, layers="0-11").conforms
+
+
+@pytest.mark.parametrize("name", ["output.npy", "output.bin"])
+def test_a_single_tensors_file_is_a_port(detector, tmp_path, name):
+    output = Decoder(*detector.files)(torch.tensor(detector.x)).numpy()
+    np.save(tmp_path / "output.npy", output)
+    output.tofile(tmp_path / "output.bin")
+    assert detector.check(tmp_path / name).conforms
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("m.pt", "returns the module"), ("m.Engine", "run it yourself")]
+)
+def test_a_model_that_is_not_run_gets_its_way_in(detector, tmp_path, name, remedy):
+    (tmp_path / name).touch()
+    with pytest.raises(InputError, match=remedy):
+        detector.check(tmp_path / name)
 
 
 def test_a_bug_that_shows_only_as_shipped_fails(detector, export, monkeypatch):

@@ -90,7 +90,9 @@ def interpret(
     else:
         found = _of_file(graph, capture, heads, matches, close)
     _require_kinship(graph, capture, found)
-    return replace(found, troubles=_lost_layer(graph, capture, found, close))
+    # Boxes from a grid of another size would only be noise beside that.
+    troubles = _lost_layer(graph, capture, found, close)
+    return replace(found, troubles=troubles, readings=()) if troubles else found
 
 
 def as_shipped(graph: Graph, capture: Capture, exposed: Interpretation) -> Interpretation:
@@ -144,7 +146,21 @@ def _of_file(
                 ends[layer] = same
                 outputs.pop(name, None)
     found = Interpretation(layers, {name: str(one.view) for name, one in matches.items()}, matches, ends)
-    return _with_outputs(graph, heads, found, outputs, doubtful)
+    return _without_strays(graph, heads, _with_outputs(graph, heads, found, outputs, doubtful), close)
+
+
+def _without_strays(
+    graph: Graph, heads: Sequence[Head], found: Interpretation, close: float
+) -> Interpretation:
+    """A layer that none of a file's outputs rests on is not in it, however alike some tensor's shape is."""
+    assert isinstance(found.layers, Layers)
+    lost = found.lost_heads(heads)
+    last = {*found.ends, *(head.name for head in heads if found.readings and head not in lost)}
+    if found.unexplained or not last:
+        return found
+    needed = last | graph.feeding(last)
+    matches = {name: one for name, one in found.matches.items() if name in needed or one.distance <= close}
+    return replace(found, layers=replace(found.layers, matches=matches), matches=matches)
 
 
 def _equal(views: Sequence[View], tensor: Array, layer: Array) -> View | None:
@@ -220,10 +236,7 @@ def _by_shape(
 def _readings(reader: GridReader, outputs: Outputs, is_dump: bool) -> Iterator[Reading]:
     left, table, dense = dict(outputs), reader.table, None
     while left:
-        found = reader.read(left)
-        if found and len(found.tensors) < len(left):  # the others may have swayed the choice
-            found = reader.read({name: left[name] for name in found.tensors})
-        found = found if found and found.is_complete else None
+        found = reader.complete(left)
         if dense and (picks := [one for name in left if (one := selection(left[name], name, dense))]):
             found = picks[0]
         elif not found or found.misfit > _RIGHT:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from conformance.frameworks.darknet.boxes.conventions import RARE_FORMS
 from conformance.frameworks.darknet.boxes.heads import decodable_heads
 from conformance.frameworks.darknet.boxes.omissions import HIGHEST_THRESHOLD
 from conformance.frameworks.darknet.converted import LOST_HEAD
@@ -162,6 +163,7 @@ def _scope(tally: Tally, rows: Sequence[Row]) -> tuple[list[str], list[str]]:
         caveats.append(f"it ends at layer {spans(due)}, so this excludes the layers after that")
     if tally.tensors and tally.port.profile.is_slack:
         caveats.append(f"in {tally.port.profile.name}")
+    caveats += [f"provided that its boxes are meant as {form}" for form in RARE_FORMS if form in tally.forms]
     caveats += [f"run {tally.remark}"] * bool(tally.remark)
     if unjudged := heads.keys() - judged:
         which = f" of layer {spans(unjudged)}" * bool(judged)

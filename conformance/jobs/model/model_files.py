@@ -32,6 +32,23 @@ _ONNX_HALVES = {10: "float16", 16: "bfloat16"}
 _QUANTISING = re.compile("Quantize|QLinear|Integer|QGemm|NBits")
 _OLD_OPSETS = (17, 12)  # the last before Split, and before Squeeze and its kin, changed their form
 _NCNN_MAGIC = "7767517"
+_AS_MODULE = "give -b with a file whose run_network(cfg, weights) returns the module"
+_AS_DUMP = "run it yourself, and give its outputs as an .npz or a folder of .npy files"
+_NOT_RUN = {
+    ".py": "give it with -b",
+    **dict.fromkeys((".pt", ".pth", ".ckpt", ".torchscript"), _AS_MODULE),
+    **dict.fromkeys((".engine", ".trt", ".plan", ".rknn", ".tflite", ".pb", ".h5", ".xml"), _AS_DUMP),
+    **dict.fromkeys((".mlmodel", ".mlpackage", ".mlmodelc", ".caffemodel", ".mnn", ".hef"), _AS_DUMP),
+}
+
+
+def require_runnable(path: Path) -> None:
+    """Refuses a model in a form that --against does not run, which would be misread as a dump."""
+    remedy = _NOT_RUN.get(path.suffix.lower())
+    if path.suffix.lower() == ".bin" and path.with_suffix(".param").exists():
+        remedy = f"give {path.with_suffix('.param').name}"
+    if remedy:
+        raise InputError(f"{path}: --against runs only .onnx and ncnn .param files; {remedy}")
 
 
 @contextmanager

@@ -1,8 +1,8 @@
-"""Dumps under the port's own names: an .npz with any keys, or a folder of .npy or raw float32 files."""
+"""Dumps under the port's own names: an .npz with any keys, or .npy or raw float32 files."""
 
 import math
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,8 @@ _RAW = (".bin", ".raw", ".f32", ".dat")
 _NO_TENSORS = (
     *SUFFIXES,
     ".txt",
+    ".db",
+    ".ini",
     ".md",
     ".log",
     ".json",
@@ -45,11 +47,16 @@ _NO_TENSORS = (
 )
 
 
+def is_loose(path: Path) -> bool:
+    """Whether it is a tensor's file, or a folder of them."""
+    return path.is_dir() or path.suffix.lower() in (".npy", *_RAW)
+
+
 @contextmanager
 def open_named_dump(path: Path) -> Iterator[Capture]:
     """Checks every header, and reads a tensor only when it is asked for."""
-    if path.is_dir():
-        yield _capture(path, _in_folder(path))
+    if is_loose(path):
+        yield _capture(path, _in_files(_listed(path) if path.is_dir() else [path]))
         return
     with ExitStack() as stack:
         with readable(path):
@@ -83,10 +90,14 @@ def _in_archive(path: Path, archive: zipfile.ZipFile) -> dict[str, _Tensor]:
     return found
 
 
-def _in_folder(folder: Path) -> dict[str, _Tensor]:
-    found: dict[str, _Tensor] = {}
+def _listed(folder: Path) -> list[Path]:
     files = (one for one in folder.glob("[!.]*") if one.is_file() and one.suffix.lower() not in _NO_TENSORS)
-    for path in sorted(files, key=lambda one: natural_order(one.name))[: MAX_TENSORS + 1]:
+    return sorted(files, key=lambda one: natural_order(one.name))[: MAX_TENSORS + 1]
+
+
+def _in_files(files: Sequence[Path]) -> dict[str, _Tensor]:
+    found: dict[str, _Tensor] = {}
+    for path in files:
         count, rest = divmod(path.stat().st_size, 4)
         if path.suffix.lower() == ".npy":
             found[path.name] = *_npy(path, partial(_header, f"{path}:")), partial(_npy, path, npy.read_array)

@@ -23,8 +23,8 @@ from conformance.jobs.model.dumps import is_numbered, is_our_dump, open_dump, wr
 from conformance.jobs.model.examining import Examiner
 from conformance.jobs.model.inputs import Sample, input_files, one_batch, read_samples
 from conformance.jobs.model.live import ModelFiles, Runner, backend_runner
-from conformance.jobs.model.model_files import RUNNERS
-from conformance.jobs.model.named_dumps import open_named_dump
+from conformance.jobs.model.model_files import RUNNERS, require_runnable
+from conformance.jobs.model.named_dumps import is_loose, open_named_dump
 from conformance.jobs.model.plan import ModelPlan
 from conformance.jobs.model.saving import check_copies, save_copies
 from conformance.jobs.model.tally import Tally
@@ -101,6 +101,8 @@ def _checked(plan: ModelPlan, on_start: Callable[[], None] | None) -> ModelPlan:
     if plan.save:
         plan.overwriting().check(plan.save, is_our_dump)
     require_known(plan.backends)
+    for path in plan.dumps:
+        require_runnable(path)
     own = [source for source in plan.backends if source not in BUILT_IN and not plan.dialect]
     if own and on_start and all(path.exists() for path in (plan.cfg, plan.weights, *plan.inputs) if path):
         on_start()
@@ -148,7 +150,7 @@ def _against(job: _Job, path: Path) -> Iterator[Runner]:
     if _is_model_file(path):
         with RUNNERS[path.suffix.lower()](path, job.network, job.scratch, job.settings) as runner:
             yield runner
-    elif not path.is_dir() and is_numbered(path, job.network, batch):
+    elif not is_loose(path) and is_numbered(path, job.network, batch):
         outcome = Outcome("ran", open_dump(path, job.network, batch))
         yield Runner(port, lambda _: outcome)
     else:

@@ -44,6 +44,7 @@ class Tally:
     is_quantised: bool = False
     matches: Mapping[str, Match] | None = None
     conventions: dict[str, str] = field(default_factory=dict)  # by the tensors that hold boxes
+    forms: set[str] = field(default_factory=set)  # of the boxes
     decoded: set[str] = field(default_factory=set)  # heads
     lost: set[str] = field(default_factory=set)  # heads
     unexplained: dict[str, tuple[int, ...]] = field(default_factory=dict)  # outputs, and their shapes
@@ -193,6 +194,7 @@ class Tally:
             self.decoded |= {heads[place].name for place in places}
             if len(reading.rows):
                 self.conventions.setdefault(", ".join(reading.tensors), str(reading))
+                self.forms.add(reading.convention.form)
         if can_detect:
             theirs = list(port_detections(graph, heads, seen, suppresses=bool(self.omissions.suppression)))
             ours = detections_in(Decoded.of(heads, reference))

@@ -20,8 +20,11 @@ FORMS = {
     "corners with y first": np.array([[0, 0.5, 0, -1], [0.5, 0, -1, 0], [0, 0.5, 0, 1], [0.5, 0, 1, 0]]),
     "top left corners and sizes": np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0.5, 0, 1, 0], [0, 0.5, 0, 1]]),
 }
+# These are also what a mistake looks like, so the verdict names them.
+RARE_FORMS = ("corners with y first", "top left corners and sizes")
 EXACT = -5.0  # the misfit of a column that is right; one that is unrelated has about 0
 _ABSURD = 5.0  # is added for a negative size, a score above 1, or a class that is none
+_RARITY = 2.0  # is added for a rare form, so that half-wrong boxes are described in a usual one
 _LEAST_SCALE = 1e-6
 
 Template = tuple[str, ...]  # the kinds of a tensor's columns, in turn
@@ -140,7 +143,8 @@ def misfit(kind: str, columns: Array, how: Convention, table: Decoded, items: Ar
     """Of some rows of a port's, against those of the table."""
     boxes, objectness, scores = (one[items, rows] for one in (table.boxes, table.objectness, table.scores))
     if kind == "box":
-        return float(box_misfit(how.boxes(columns, boxes, table.pixels), boxes).mean())
+        rarity = _RARITY * (how.form in RARE_FORMS)
+        return float(box_misfit(how.boxes(columns, boxes, table.pixels), boxes).mean()) + rarity
     if kind in ("centres", "sizes"):
         wanted = boxes[:, :2] if kind == "centres" else boxes[:, 2:]
         got = columns / (np.array(table.pixels) if how.in_pixels else 1)

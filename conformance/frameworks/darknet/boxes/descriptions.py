@@ -20,6 +20,16 @@ def description(part: str, head: Head, rows: Array, actual: Array, expected: Exp
 
     ratios = got / right
     is_pair = part in ("centres", "sizes")
+    if is_pair and len(got) > 1:
+        pixels = np.array(head.network.shape[:0:-1])
+        for unit in (1, pixels):
+            if _is_near(got, (right * unit)[:, ::-1] / unit):
+                return "x and y are swapped" if part == "centres" else "the width and height are swapped"
+        if part == "sizes" and fits(right + (excess := np.median(got - right, axis=0))):
+            return f"the sizes are darknet's plus {_pair(excess * pixels)} pixels"
+        halves = 2 * got * pixels  # the centre of whole corners may be a half
+        if np.allclose(halves, halves.round(), 0, 1e-3) and (np.abs(got - right) * pixels <= 1).all():
+            return f"the {part} are those of boxes in whole pixels"
     factor = np.median(ratios, axis=0 if is_pair else None)
     if len(got) > 1 and fits(right * factor, factor):
         scale = np.asarray(head.layer.options.get("scale_x_y", 1))
@@ -47,6 +57,10 @@ def description(part: str, head: Head, rows: Array, actual: Array, expected: Exp
         used, meant = (", ".join(f"{w:.4g}×{h:.4g}" for w, h in one) for one in (own * factors, own))
         return f"the sizes are those of the anchors {used}, where the cfg has {meant}"
     return f"the sizes are from {np.nanmin(ratios):.3g} to {np.nanmax(ratios):.3g} times darknet's"
+
+
+def _is_near(got: Floats, guess: Floats) -> bool:
+    return np.allclose(got, guess, 1e-2, 1e-3)
 
 
 def _pair(values: Floats | float) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -33,6 +33,7 @@ _UNDECODED_AXES = [(0, 1, 2), (1, 2, 0)]
 _ALL_AXES = list(dict.fromkeys([*_UNDECODED_AXES, *itertools.permutations(range(3))]))
 _MOST_HEADS_PERMUTED = 4
 _SAMPLE = 16
+_USUAL_KINDS = {"box", "objectness", "classes"}
 _COLUMNS = 7  # as `misfit` counts them: a box, its objectness and its classes
 RESEMBLANCE = -0.6  # of the average column: an error of a quarter
 
@@ -143,20 +144,31 @@ class GridReader:
         sides = [order.heads[0].grid[axis] for axis in order.axes]
         return is_regrouping(grid.shape, (batch, *sides, width))
 
-    def read(self, tensors: Outputs) -> Reading | None:
+    def complete(self, tensors: Outputs) -> Reading | None:
+        """Boxes with their scores. Wrong scores resemble any column, so the usual ones get a second try."""
+        for kinds in (None, _USUAL_KINDS):
+            found = self._read(tensors, kinds)
+            if found and len(found.tensors) < len(tensors):  # the others may have swayed the choice
+                found = self._read({name: tensors[name] for name in found.tensors}, kinds)
+            if found and found.is_complete:
+                return found
+        return None
+
+    def _read(self, tensors: Outputs, allowed: Set[str] | None) -> Reading | None:
         """Those of the tensors that give each column of some heads once; the earlier ones are preferred."""
         classes = self.table.classes
         grids = {
             name: found
             for name, tensor in tensors.items()
-            if (found := [one for one in self.grids(name, tensor) if templates(one.matrix.shape[2], classes)])
+            if (found := [one for one in self.grids(name, tensor) if self._templates(one, allowed)])
         }
         if not grids:
             return None
 
         def choices(order: _Order, how: Convention | None) -> list[tuple[float, _Grid, Template]]:
             each = (
-                ((*self._best(one, order.of(one), how), one) for one in found) for found in grids.values()
+                ((*self._best(one, order.of(one), how, allowed), one) for one in found)
+                for found in grids.values()
             )
             return [
                 (fit, grid, kinds) for fit, kinds, grid in (min(one, key=lambda at: at[0]) for one in each)
@@ -236,7 +248,13 @@ class GridReader:
             chosen[np.random.default_rng(0).choice(rows, _SAMPLE)] = True
         return chosen
 
-    def _best(self, grid: _Grid, order: _Order, how: Convention | None = None) -> tuple[float, Template]:
+    def _templates(self, grid: _Grid, allowed: Set[str] | None) -> list[Template]:
+        found = templates(grid.matrix.shape[2], self.table.classes)
+        return [one for one in found if allowed is None or allowed >= set(one)]
+
+    def _best(
+        self, grid: _Grid, order: _Order, how: Convention | None = None, allowed: Set[str] | None = None
+    ) -> tuple[float, Template]:
         """The columns that fit best, under one convention or under any."""
         classes = self.table.classes
         choices = {one: list(segments(one, classes)) for one in templates(grid.matrix.shape[2], classes)}
@@ -253,7 +271,7 @@ class GridReader:
             part: found[as_it_affects(how, part[0])] if how else min(found.values())
             for part, found in self._misfits[grid, order].items()
         }
-        totals = ((sum(map(fits.__getitem__, parts)), one) for one, parts in choices.items())
+        totals = ((sum(map(fits.__getitem__, choices[one])), one) for one in self._templates(grid, allowed))
         return min(totals, key=lambda one: one[0], default=(math.inf, ()))
 
 

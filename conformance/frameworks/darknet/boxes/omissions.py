@@ -120,7 +120,8 @@ def _suppressions(
     heads, objectness = table.head_of(np.arange(len(boxes))), table.objectness[item]
     for kind in dict.fromkeys([("default", 0.0), suppression_of(table.heads)]):
         among, between = (overlaps(boxes[one], boxes[own_rows], *kind) for one in (own_rows, rows))
-        among[own_rows[:, None] == own_rows] = 0
+        # A box does not suppress its own other classes, or a class that is lost throughout would pass.
+        among[own_rows[:, None] == own_rows] = between[rows[:, None] == own_rows] = 0
         precedes = {
             "": scores[own_rows, own_labels] * (1 + tolerance) >= scores[rows, labels][:, None],
             " by objectness": objectness[own_rows] * (1 + tolerance) >= objectness[rows][:, None],

@@ -9,6 +9,7 @@ from conformance.bounds.decisions import exceeds
 from conformance.frameworks.darknet.inputs.box_inputs import Anchors, Choice
 from conformance.frameworks.darknet.ops.heads import GAUSSIAN_FIELDS, YOLO_FIELDS, yolo
 from conformance.frameworks.darknet.ops.images import Letterbox
+from conformance.frameworks.darknet.ops.softmax import probabilities
 from conformance.judge.causes.catalogue import Result, Right, mistake
 from conformance.primitives.sigmoids import sigmoid
 from conformance.spec import Call
@@ -109,9 +110,7 @@ def boxes_scores_unweighted(
 
     Multiply it by the objectness before the threshold.
     """
-    y = yolo(x, classes=classes, scale_x_y=scale_x_y, new_coords=new_coords)
-    fields = y.reshape(x.shape[0], -1, YOLO_FIELDS + classes, x.shape[2] * x.shape[3]).transpose(0, 1, 3, 2)
-    fields = fields.reshape(x.shape[0], -1, YOLO_FIELDS + classes)
+    fields = _by_row(yolo(x, classes=classes, scale_x_y=scale_x_y, new_coords=new_coords), classes)
     scores = fields[..., YOLO_FIELDS:]
     return *right()[:2], (exceeds(fields[..., 4:5], thresh) & exceeds(scores, thresh)).keep(scores)
 
@@ -126,10 +125,40 @@ def boxes_score_misbracketed(
     """
     if new_coords:
         return None
-    fields = x.reshape(x.shape[0], -1, YOLO_FIELDS + classes, x.shape[2] * x.shape[3]).transpose(0, 1, 3, 2)
-    fields = fields.reshape(x.shape[0], -1, YOLO_FIELDS + classes)
+    fields = _by_row(x, classes)
     scores = 1 / (1 + exp(-fields[..., 4:5]) * (1 + exp(-fields[..., YOLO_FIELDS:])))
     return *right()[:2], exceeds(scores, thresh).keep(scores)
+
+
+@mistake("yolo_boxes")
+def boxes_classes_raw(right: Right, x: Bounded, classes: int, new_coords: bool, thresh: float) -> Result:
+    """Leaves the logistic function off the classes.
+
+    Apply it to each class, as to the objectness.
+    """
+    fields = _by_row(x, classes)
+    return None if new_coords else _scored(right, sigmoid(fields[..., 4:5]), fields[..., 5:], thresh)
+
+
+@mistake("yolo_boxes")
+def boxes_objectness_raw(right: Right, x: Bounded, classes: int, new_coords: bool, thresh: float) -> Result:
+    """Leaves the logistic function off the objectness.
+
+    Apply it to the objectness, as to each class.
+    """
+    fields = _by_row(x, classes)
+    return None if new_coords else _scored(right, fields[..., 4:5], sigmoid(fields[..., 5:]), thresh)
+
+
+@mistake("yolo_boxes")
+def boxes_class_softmax(right: Right, x: Bounded, classes: int, new_coords: bool, thresh: float) -> Result:
+    """Scores a box with a softmax over the classes, as [region] does.
+
+    Apply the logistic function to each class by itself.
+    """
+    fields = _by_row(x, classes)
+    shares = probabilities(fields[..., 5:], 2)
+    return None if new_coords else _scored(right, sigmoid(fields[..., 4:5]), shares, thresh)
 
 
 @mistake("yolo_boxes")
@@ -172,6 +201,18 @@ def gaussian_point_ignored(right: Right, yolo_point: str) -> Result:
     Move it by half the box's size where it is a corner.
     """
     return right(yolo_point="center") if yolo_point != "center" else None
+
+
+def _by_row(x: Bounded, classes: int) -> Bounded:
+    """A [yolo] head's input or output as [N, rows, fields]."""
+    fields = x.reshape(x.shape[0], -1, YOLO_FIELDS + classes, x.shape[2] * x.shape[3]).transpose(0, 1, 3, 2)
+    return fields.reshape(x.shape[0], -1, YOLO_FIELDS + classes)
+
+
+def _scored(right: Right, objectness: Bounded, classes: Bounded, thresh: float) -> Result:
+    scores, is_kept = objectness * classes, exceeds(objectness, thresh)
+    kept = exceeds(objectness[..., 0], thresh).keep(objectness[..., 0])
+    return right()[0], kept, (is_kept & exceeds(scores, thresh)).keep(scores)
 
 
 def _scaled(anchors: Anchors, factors: ArrayLike) -> Anchors:
