@@ -61,7 +61,8 @@ class Bounded:
 
     def lift(self, other: "Bounded | ArrayLike") -> "Bounded":
         if isinstance(other, int | float) and other != 0:  # a cache would take −0 for 0
-            return _constant(other, self.profile)
+            adjusted = self.profile.adjust and self.profile.adjust(other)
+            return _constant(other if adjusted is None else adjusted, self.profile)
         return other if isinstance(other, Bounded) else Bounded.of(other, self.profile)
 
     def like(self, value: ArrayLike, radius: ArrayLike = 0.0) -> "Bounded":
@@ -187,9 +188,14 @@ class Bounded:
         return self.reciprocal() * dividend
 
     def reciprocal(self) -> "Bounded":
-        size = np.abs(self.value)
-        carried = np.where(self.radius > 0, self.radius / size / np.maximum(size - self.radius, 0), 0.0)
-        return self.approximated(1 / self.value, carried, _RECIPROCAL_ULPS)
+        x = self.with_epsilon("the divisor")
+        size = np.abs(x.value)
+        carried = np.where(x.radius > 0, x.radius / size / np.maximum(size - x.radius, 0), 0.0)
+        return x.approximated(1 / x.value, carried, _RECIPROCAL_ULPS)
+
+    def with_epsilon(self, place: str) -> "Bounded":
+        epsilon = self.profile.epsilon(place) if np.ndim(self.value) else 0
+        return self + Bounded.of(epsilon, self.profile) if epsilon else self
 
     def sum(self, axis: int | tuple[int, ...] | None = None, *, keepdims: bool = False) -> "Bounded":
         addends = self.value.size if axis is None else int(np.prod(np.take(self.shape, axis)))

@@ -34,6 +34,7 @@ def monotone(function: Callable[[Floats], Floats], x: Bounded, ulps: ArrayLike) 
 
 def sqrt(x: Bounded) -> Bounded:
     """The root of a quantity that no rounding makes negative, such as a sum of squares."""
+    x = x.with_epsilon("the argument of the square root")
     return monotone(lambda value: np.sqrt(np.where(x.value >= 0, np.maximum(value, 0), value)), x, SQRT_ULPS)
 
 

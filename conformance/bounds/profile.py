@@ -82,6 +82,8 @@ class Profile:
     overflows: bool = True  # what may overflow is unspecified; otherwise the exact result is still due
     is_typical: bool = False  # radii are those of independent roundings, and no longer bounds
     probe: Probe | None = None  # values alone are computed, and it sees what is formed on the way
+    # The search for a cause tries other formulas: another value for a constant, or an epsilon in some place.
+    adjust: Callable[[float | str], float | None] | None = None
 
     @property
     def is_slack(self) -> bool:
@@ -113,6 +115,10 @@ class Profile:
         """The relative error of a formula: its roundings in the working format, and those in a 16-bit one."""
         errors = self.working.growth(working), self.storage.growth(stored) if self.is_narrow else 0.0
         return math.hypot(*errors) if self.is_typical else sum(errors)
+
+    def epsilon(self, place: str) -> float:
+        """0, unless the search for a cause is trying one in this place."""
+        return (self.adjust and self.adjust(place)) or 0.0
 
     def joint(self, *errors: Floats | float) -> Floats:
         """The error of several causes: their sum at worst, and typically the root of their squares."""

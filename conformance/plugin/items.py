@@ -1,9 +1,11 @@
 """A backend's cases as pytest's test items."""
 
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,14 @@ import pytest
 from conformance.errors import ConformanceWarning, InputError
 from conformance.frameworks.goldens import built_in_references
 from conformance.jobs.run.comparisons import Judgement, judge_case
-from conformance.jobs.run.explain import explain_failures
+from conformance.jobs.run.explain import Diagnoses, add_diagnoses, answered, inquiries
 from conformance.jobs.run.gate import conclude
+from conformance.jobs.run.live_port import started
 from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import Known
 from conformance.judge.results import REFERENCE, Row
 from conformance.report.summary import detail_lines
-from conformance.spec import Case, Port
+from conformance.spec import Case, Outcome, Port
 from conformance.workers.execution import BackendPool, backend_pool
 from conformance.workers.registry import REFERENCE_BACKEND
 
@@ -37,17 +40,37 @@ class BackendCases(pytest.Collector):
         super().__init__(**node)
         self.backend, self.cases, self.plan = backend, cases, plan
         self.baselines, self._pools = baselines, pools
+        self._diagnoses: dict[str, Diagnoses] = {}  # by op
 
     def collect(self) -> Iterator["CaseItem"]:
         return (CaseItem.from_parent(self, name=case.id, case=case, owner=self) for case in self.cases)
 
     def judge(self, case: Case) -> Judgement:
-        backend = self.backend
-        outcome = None if backend.name == REFERENCE_BACKEND else self._pool.run(case.call)
-        outcomes = [(backend, outcome)]
-        judgement = judge_case(case, outcomes, built_in_references(), strict=self.plan.strict)
-        explain_failures([(case, outcomes)], {case.id: judgement}, self.baselines)
+        outcome = None if self.backend.name == REFERENCE_BACKEND else self._pool.run(case.call)
+        judgement = self._judged(case, outcome)
+        for alone in inquiries([(case, [(self.backend, outcome)])], {case.id: judgement}, self.baselines):
+            if case.op not in self._diagnoses:
+                self._diagnoses[case.op] = self._diagnoses_of(case.op)
+            found = self._diagnoses[case.op]
+            found = found if case.id in found else answered(alone, self.plan)
+            add_diagnoses(judgement, self.backend, found.get(case.id, {}))
         return judgement
+
+    def _judged(self, case: Case, outcome: Outcome | None) -> Judgement:
+        return judge_case(case, [(self.backend, outcome)], built_in_references(), strict=self.plan.strict)
+
+    def _diagnoses_of(self, op: str) -> Diagnoses:
+        """A cause is judged by all of an op's cases, so at its first failure those run in advance."""
+        items = (item for item in self.session.items if isinstance(item, CaseItem) and item.owner is self)
+        cases = [item.case for item in items if item.case.op == op]
+        outcomes: dict[Case, Outcome] = {}
+        deadline = time.monotonic() + self.plan.workers.timeout
+        with started(self.backend, self.plan) as live:
+            for case in takewhile(lambda _: time.monotonic() < deadline, cases):
+                outcomes[case] = live.pool.run(case.call)
+        work = [(case, [(self.backend, outcome)]) for case, outcome in outcomes.items()]
+        judgements = {case.id: self._judged(case, outcome) for case, outcome in outcomes.items()}
+        return next((answered(one, self.plan) for one in inquiries(work, judgements, self.baselines)), {})
 
     def with_baselines(self, case: Case, judgement: Judgement) -> Sequence[Row]:
         known = [one for one in self.baselines if case.id in one.case_ids]

@@ -52,7 +52,7 @@ class _Row:
         top = x.value.max(-1, keepdims=True)
         gap = x.value - top
         weights = np.exp(gap)
-        total = weights.sum(-1, keepdims=True)
+        total = weights.sum(-1, keepdims=True) + profile.epsilon("the divisor")
         # Equal logits round alike, even where they are a mask's −3.4e38.
         sizes = profile.joint(x.magnitude, np.abs(top)) * (gap < 0)
         own = profile.steps(GAP_ROUNDINGS, 1) * np.fmin(-gap, _FAR)

@@ -35,6 +35,7 @@ class Outcome:
     outputs: Mapping[str, Array] = field(default_factory=dict)
     reason: str = ""
     slack: Array | None = None  # of an output that was worked back from what a runtime made of it
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict, kw_only=True)  # of outputs not kept
     # In a graph, the outputs that were skipped or went wrong. One that is in `outputs` too is a stand-in.
     troubles: Mapping[str, "Outcome"] = field(default_factory=dict)
     rows: Sequence[Any] = ()  # of outputs that had to be judged where the port ran, as a module's boxes are

@@ -1,5 +1,6 @@
 """Running calls on a backend in worker processes, and saying what came of each."""
 
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -38,6 +39,7 @@ from conformance.workers.registry import BUILT_IN, REFERENCE_BACKEND, load_backe
 
 MAX_OUTPUT_ELEMENTS = 1 << 26
 _LARGE_OUTPUT = 1 << 18
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(np.__file__).parents[1]))
 _CALLS_AHEAD = 32
 
 
@@ -245,9 +247,15 @@ def as_array(name: str, output: Any) -> Array:
 
 
 def explain(error: BaseException, spec: BackendSpec) -> str:
-    """One line, with the last place in the user's own file that the error passed."""
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == spec.name
+    """One line, with the error's last place in the user's own file, and the place that raised it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [index for index, frame in enumerate(frames) if Path(frame.filename).name == spec.name]
+    places = [f"{spec.name}, line {frames[index].lineno}" for index in own[-1:]]
+    # In a library the raising line says less than the user's line that called it.
+    deeper = [
+        frame for index in own[-1:] for frame in frames[index + 1 :] if not frame.filename.startswith("<")
     ]
-    place = f" ({spec.name}, line {frames[-1].lineno})" if frames else ""
+    for frame in ([frame for frame in deeper if not frame.filename.startswith(_LIBRARIES)] or deeper)[-1:]:
+        places.append(f"raised in {Path(frame.filename).name}, line {frame.lineno}")
+    place = f" ({'; '.join(places)})" if places else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}{place}"

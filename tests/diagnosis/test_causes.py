@@ -82,16 +82,16 @@ def test_a_catalogued_mistake_is_named(op, old, new, name):
 @pytest.mark.parametrize(
     ("op", "old", "new", "words"),
     [
-        (CONVOLUTION, "x, 0.1)", "x, 0.125)", "only with activation=leaky"),
-        (CONVOLUTION, "(y - rolling", "(y + rolling", "only with scales given"),
+        (CONVOLUTION, "x, 0.1)", "x, 0.125)", "as if the activation's slope below zero were 0.125"),
+        (CONVOLUTION, "(y - rolling", "(y + rolling", "as if `rolling_mean` were negated"),
         (
             CONVOLUTION,
             "conv2d(x,",
             "conv2d(x.bfloat16().float(),",
-            "precision of about 9 bits",
+            "as if `x` were rounded to bfloat16",
         ),
         ("maxpool", "value=-torch.inf", "value=-100", "only at the border"),
-        ("upsample", ") * scale\n", ") * abs(scale)\n", "a constant factor of -1"),
+        ("upsample", ") * scale\n", ") * abs(scale)\n", "as if scale were its absolute value"),
         ("grid_sample", SAMPLING, 'e(input, grid, "nearest"', "computes as if mode were nearest"),
     ],
 )

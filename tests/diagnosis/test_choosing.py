@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from conformance.bounds import FLOAT32
 from conformance.judge.causes.observations import Fit, Observation
@@ -8,6 +9,7 @@ from conformance.judge.causes.search import find_causes
 @dataclass(eq=False, kw_only=True)
 class Given(Observation):
     expected = outputs = predicted = None
+    is_telling, errors = True, MappingProxyType({})
     fits: dict
     suspects = ("true", "near")
     code_path = ()
@@ -24,9 +26,11 @@ def test_the_cause_of_all_outputs_wins_whichever_is_tried_first():
     for place in range(4):
         outputs = [wrong(Fit.CONSISTENT, Fit.REPRODUCED) for _ in range(3)]
         outputs.insert(place, wrong(Fit.REPRODUCED, Fit.CONTRADICTED))
-        assert list(find_causes(outputs, tries=8).values()) == [("true",)] * 4
+        assert [cause.suspects for cause in find_causes(outputs, tries=8).values()] == [("true",)] * 4
 
 
 def test_a_suspect_that_could_always_be_right_is_never_named():
     outputs = [wrong(Fit.CONSISTENT, Fit.REPRODUCED), wrong(Fit.CONSISTENT, Fit.SILENT)]
-    assert find_causes(outputs, tries=8) == {outputs[0]: ("near",)}
+    assert {one: cause.suspects for one, cause in find_causes(outputs, tries=8).items()} == {
+        outputs[0]: ("near",)
+    }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from conformance.bounds import FLOAT32
-from conformance.judge.causes import observations, trimming
+from conformance.judge.causes import observations, one_op, trimming
 from conformance.judge.causes.catalogue import Mistake, catalogue
 from conformance.judge.causes.diagnose import Answer, diagnose
 from conformance.spec import Call
@@ -16,7 +16,8 @@ WARP = Case("grid_sample", {"shape": (1, 2, 101, 101), "output": (101, 101)})
 @pytest.fixture(autouse=True)
 def tried(monkeypatch):
     """The number of elements in each prediction."""
-    monkeypatch.setattr(observations, "_LARGE", 1 << 12)
+    for module in (observations, one_op):
+        monkeypatch.setattr(module, "LARGE", 1 << 12)
     monkeypatch.setattr(trimming, "PART_ELEMENTS", 1 << 9)
     sizes, predict = [], Mistake.predict
 

@@ -165,3 +165,9 @@ def test_the_trained_models_heads_tell_the_darknets_apart(shared_data, tmp_path)
     results = run_model(ModelPlan(*files, dumps=[folder / "dog.pjreddie.npz"]))
     assert failing(results) == ["121", "130"]
     assert "fails as alexeyab, but passes as pjreddie" in results.opening[0]
+
+
+def test_a_float16_run_judged_as_float32_gets_the_profile_under_which_it_passes(against, layers):
+    results = against({index: one.astype(np.float16).astype(np.float32) for index, one in layers.items()})
+    hints = {row.diagnosis.partition(";")[0] for row in results.rows if row.is_failure}
+    assert hints == {"passes under float16"}

@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from conformance.arrays import Outputs
 from conformance.graph import Graph
 from conformance.judge.causes.diagnose import Diagnosis, diagnose_nodes
 from conformance.judge.causes.patterns import descriptions, patterns_of
+from conformance.judge.causes.profiles import narrow_type_of, profile_for_graph
 from conformance.judge.judge import judge
 from conformance.judge.results import Row
 from conformance.progress import Progress, no_progress
@@ -48,8 +50,8 @@ def with_causes(graph: Graph, port: Port, outcome: Outcome, rows: Sequence[Row])
     passing = {row.output: False for row in rows if row.status == "pass"}
     failing = {row.output for row in rows if row.wrong and not row.cause}
     found = dict.fromkeys(_overwritten(graph, outcome.outputs, failing), _OVERWRITTEN)
-    wrong = dict.fromkeys(failing - found.keys(), True)
-    found |= diagnose_nodes(graph, outcome.outputs, passing | wrong, port.profile)
+    wrong = failing - found.keys()
+    found |= _of_wrong_values(graph, port, outcome, passing, [row for row in rows if row.output in wrong])
     misshapen = {name: one.outputs[name] for name, one in outcome.troubles.items() if name in one.outputs}
     shown = ChainMap(misshapen, outcome.outputs)  # type: ignore[arg-type]
     found |= diagnose_nodes(graph, shown, passing | dict.fromkeys(misshapen, True), port.profile)
@@ -59,6 +61,25 @@ def with_causes(graph: Graph, port: Port, outcome: Outcome, rows: Sequence[Row])
         else row
         for row in rows
     ]
+
+
+def _of_wrong_values(
+    graph: Graph, port: Port, outcome: Outcome, passing: dict[str, bool], rows: Sequence[Row]
+) -> dict[str, Diagnosis]:
+    """Many mistakes pass under a wider profile, so it comes first only for values that show their type."""
+    wrong = [row.output for row in rows]
+
+    @cache
+    def advice() -> dict[str, Diagnosis]:
+        is_coarse = 2 * sum(bool(row.warning) for row in rows) >= len(rows)
+        text = profile_for_graph(graph, port, outcome, wrong, is_coarse)
+        return dict.fromkeys(wrong, Diagnosis(text, is_complete=True)) if text else {}
+
+    if narrow_type_of([outcome.outputs[name] for name in wrong]) and advice():
+        return advice()
+    found = diagnose_nodes(graph, outcome.outputs, passing | dict.fromkeys(wrong, True), port.profile)
+    is_open = any(name not in found or not (found[name].cause or found[name].is_complete) for name in wrong)
+    return found | advice() if is_open else found
 
 
 def _overwritten(graph: Graph, outputs: Outputs, failing: set[str]) -> Iterator[str]:

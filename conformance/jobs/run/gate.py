@@ -76,7 +76,7 @@ def judge_all(work: Work, plan: Plan, baselines: Sequence[Known], progress: Prog
                     f"the worker comparing {batch[0][0].id} and its neighbours {error}"
                 ) from error
             progress("comparing", len(judgements), len(work))
-    explain_failures(work, judgements, baselines, plan.workers, progress)
+    explain_failures(work, judgements, baselines, plan, progress)
     return judgements
 
 
@@ -136,7 +136,7 @@ def _require_comparisons(rows: Sequence[Row]) -> None:
 
 
 def _with_rerun(row: Row, plan: Plan, sources: dict[str, str]) -> Row:
-    if not row.is_failure and row.status != "known":
+    if row.rerun or (not row.is_failure and row.status != "known"):
         return row
     names = [row.backend] if row.against == REFERENCE else [row.backend, row.against]
     return replace(row, rerun=plan.rerun([sources[name] for name in names if name in sources], row.case))

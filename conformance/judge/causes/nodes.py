@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from conformance.bounds import Expected, Profile
 from conformance.bounds.profile import FORMATS
 from conformance.graph import Graph, Node
 from conformance.judge.causes.catalogue import Misreading, Suspect, suspects_for
-from conformance.judge.causes.observations import Observation, Prediction, conforms, words_in
+from conformance.judge.causes.observations import CallObservation, Observation, Prediction, conforms, words_in
+from conformance.spec import OPS
 
 
 @dataclass(eq=False, kw_only=True)
@@ -30,6 +32,19 @@ class NodeObservation(Observation):
     @property
     def code_path(self) -> tuple[Any, ...]:
         return self.op, *words_in(self.node.options)
+
+    def as_call(self) -> CallObservation:
+        """With its outputs under the op's names and in the op's shapes."""
+        return _NodeCall(
+            op=self.op,
+            is_wrong=self.is_wrong,
+            profile=self.profile,
+            is_own_code=True,
+            make_call=lambda: self.graph.call(self.node, self._values(self.graph.reads(self.node))),
+            returned=dict(
+                zip(OPS[self.op].outputs or map(str, count()), self.outputs().values(), strict=False)
+            ),
+        )
 
     def outputs(self) -> Outputs:
         return self._values([name for name in self.node.outputs if name in self.shown])
@@ -82,6 +97,22 @@ class NodeObservation(Observation):
             else one
             for name, one in values.items()
         }
+
+
+class _NodeCall(CallObservation):
+    @cached_property
+    def whole(self) -> Prediction:
+        whole = self.call.expect(self.profile, self.returned)
+        self.returned = {
+            name: y.reshape(whole[name].value.shape) if y.size == whole[name].value.size else y
+            for name, y in self.returned.items()
+        }
+        return whole
+
+    def outputs(self) -> Outputs:
+        if not self.part:
+            self.expected()  # which finds the shapes
+        return super().outputs()
 
 
 def observe_nodes(

@@ -1,9 +1,10 @@
-"""What an error looks like, for when no known mistake reproduces it."""
+"""What an error looks like, for when no suspect reproduces it."""
 
+import itertools
 import statistics
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
@@ -11,85 +12,63 @@ import numpy as np
 from conformance.arrays import Array, Floats, Mask
 from conformance.bounds import Expected
 from conformance.bounds.profile import SINGLE
+from conformance.judge.causes.displacement import displacements
+from conformance.judge.causes.errors import is_telling
+from conformance.judge.causes.pattern import Pattern, chosen
+from conformance.judge.causes.regions import regions_of
+from conformance.judge.causes.traits import Traits
 from conformance.judge.compare import compare
 from conformance.judge.measure import measure, wrong_elements
 
-# Fewer distinct wrong values fit some rearrangement or factor by chance.
-_ENOUGH_VALUES = 4
-# Errors are said to keep to a region if scattered ones would do so less often than this.
-_CHANCE = 0.01
-# A pattern that fewer of a port's wrong outputs show tells of their inputs, and not of the mistake.
-_LEAST_SHARE = 0.25
-_WIDEST_BORDER = 3
-_WIDEST_VECTOR = 32
+UNCHANGED = "comes back unchanged wherever it is wrong"
+
 _LEAST_BITS = 6
 _SAMPLE = 1 << 17
-_TAILS = {0: "only after the first batch item", 1: "only in the last channels"}
-_IMAGE_TAILS = {-1: "only in the last columns", -2: "only in the last rows"}
+_FEW_VALUES = 0.05  # what a pattern is worth in an output with too few wrong values to prove it
+# What is said of the wrong values, from the most to the least telling, in bits.
+_REARRANGED, _ONE_VALUE, _UNCHANGED, _SCALED, _DISPLACED, _SCALED_THERE, _BY_SLICE, _VAGUE = range(48, 16, -4)
 
 
-@dataclass(frozen=True)
-class Pattern:
-    """Something that is true of one output's errors."""
-
-    text: str
-    chance: float = 0.0  # that scattered errors would show it too
-    bits: float | None = None  # for low precision, whose text has a place for it
-
-    @property
-    def kind(self) -> str:
-        """A constant factor is one pattern, whatever its value in each output."""
-        return self.text.partition(" of ")[0] if self.text.startswith("a constant") else self.text
-
-    @property
-    def least_share(self) -> float:
-        """Any mistake looks like low precision in the few outputs where it hardly shows."""
-        return _LEAST_SHARE if self.bits is None else 2 * _LEAST_SHARE
-
-
-def patterns_of(actual: Array, expected: Expected) -> list[Pattern]:
-    """The most telling first."""
+def patterns_of(
+    actual: Array, expected: Expected, inputs: Mapping[str, Array] | None = None
+) -> list[Pattern]:
     with np.errstate(all="ignore"):
         expected = compare(actual, expected).limits
         wrong = wrong_elements(actual, expected)
         if not wrong.any():
             return []
         got = actual.astype(np.float64)
-        chance = 0.0 if _is_telling(got[wrong]) else 1.0
-        exact = [*_rearrangements(actual, expected, wrong), *_scalings(got, expected)]
-        exact = exact or list(_by_channel(got, expected, wrong))
-        return [
-            *(Pattern(text, chance) for text in exact),
-            *_regions(wrong, expected),
-            *map(Pattern, _kinds(got[wrong], expected.value[wrong])),
-            *_precision(got, expected, wrong, chance),
-        ]
+        return [*_values(got, expected, wrong, inputs or {}), *regions_of(wrong, expected, inputs or {})]
 
 
-def descriptions(outputs: Sequence[Sequence[Pattern]]) -> list[str]:
-    """A text or none for each output. A pattern that large outputs prove also describes the small ones."""
-    texts = [""] * len(outputs)
-    while True:
-        left = [found for found, text in zip(outputs, texts, strict=True) if not text]
-        seen = [one for found in left for one in found]
-        shown = Counter(one.kind for one in seen)
-        proofs = Counter(
-            one.kind
-            for one in seen
-            if one.chance * len(outputs) < _CHANCE and shown[one.kind] >= one.least_share * len(left)
+def descriptions(outputs: Sequence[Sequence[Pattern]], traits: Sequence[Traits] = ()) -> list[str]:
+    """For each output, what is wrong and where, as far as most of the outputs agree."""
+    pairs = zip(chosen(outputs, "what", traits), chosen(outputs, "where"), strict=True)
+    return ["; ".join(filter(None, pair)) for pair in pairs]
+
+
+def _values(got: Floats, expected: Expected, wrong: Mask, inputs: Mapping[str, Array]) -> Iterator[Pattern]:
+    places = np.flatnonzero(wrong)[:_SAMPLE]
+    there, right = got.ravel()[places], expected.moved(np.ravel).moved(itemgetter(places))
+    weight = 1 if is_telling(there) else _FEW_VALUES * bool(np.isfinite(there).all() and there.any())
+    yield from (Pattern("what", text, _REARRANGED * weight) for text in _rearrangements(got, expected, wrong))
+    yield from _one_value(got[wrong], right.value)
+    for name, x in inputs.items():
+        if x.size == got.size and np.array_equal(x.ravel()[wrong.ravel()], got[wrong], equal_nan=True):
+            yield Pattern("what", f"`{name}` {UNCHANGED}", _UNCHANGED * weight)
+    for kind, number in _scalings(got, expected):
+        yield Pattern(
+            "what", f"a constant {kind}{{}}", _SCALED * (weight == 1), number, partial(_constant, kind)
         )
-        if not proofs:
-            return texts
-        ((best, _),) = proofs.most_common(1)
-        bits = statistics.median([one.bits or 0 for one in seen if one.kind == best])
-        for place, found in enumerate(outputs):
-            texts[place] = texts[place] or next(
-                (one.text.format(bits) for one in found if one.kind == best), ""
-            )
-
-
-def _is_telling(wrong_values: Array) -> bool:
-    return np.unique(wrong_values[np.isfinite(wrong_values)][:1000]).size >= _ENOUGH_VALUES
+    for kind, number in _scalings(there, right):
+        text = f"a constant {kind}{{}} wherever it is wrong"
+        yield Pattern("what", text, _SCALED_THERE * (weight == 1), number, partial(_constant, kind))
+    for rank, text in enumerate(displacements(got, expected, places)):
+        yield Pattern("what", text, (_DISPLACED - rank / 4) * weight)
+    for rank, text in enumerate(_by_slice(there, right, np.unravel_index(places, got.shape or 1))):
+        yield Pattern("what", text, (_BY_SLICE - rank / 4) * (weight == 1))
+    yield from _sides(there, right.value)
+    yield from _precision(got, expected, wrong, weight)
 
 
 def _is_right(actual: Array, expected: Expected) -> bool:
@@ -118,8 +97,9 @@ def _rearrangements(actual: Array, expected: Expected, wrong: Mask) -> Iterator[
     for unit, axes in shifts.items():
         for ours, theirs in (ends, ends[::-1]):
             here, there = (_along(axes, part, actual.ndim) for part in (ours, theirs))
-            is_telling = _is_telling(actual[here][wrong[here]])
-            if is_telling and _is_right(actual[here], expected.moved(itemgetter(there))):
+            if is_telling(actual[here][wrong[here]]) and _is_right(
+                actual[here], expected.moved(itemgetter(there))
+            ):
                 yield f"a shift by one {unit}"
 
 
@@ -128,7 +108,7 @@ def _along(axes: tuple[int, ...], part: slice, dimensions: int) -> tuple[slice, 
     return tuple(part if axis in chosen else slice(None) for axis in range(dimensions))
 
 
-def _scalings(got: Floats, expected: Expected) -> Iterator[str]:
+def _scalings(got: Floats, expected: Expected) -> Iterator[tuple[str, float]]:
     """Each constant is read off the element that shows it best, and must then hold for all."""
     if got.size > 2 * _SAMPLE:  # a sample is enough to reject most guesses about a large output
         sample = np.unravel_index(np.arange(0, got.size, got.size // _SAMPLE | 1), got.shape)
@@ -151,77 +131,95 @@ def _scalings(got: Floats, expected: Expected) -> Iterator[str]:
     if abs(factor - 1) > 2 * doubt[best] and holds(
         factor * value, abs(factor) * (bound + doubt[best] * np.abs(value))
     ):
-        yield f"a constant factor of {factor:.4g}" if abs(factor - 1) > 1e-3 else _near_one(factor)
+        yield "factor", factor
     best = np.argmin(bound + rounding)
     offset, doubt_of_offset = got[best] - value[best], bound[best] + rounding[best]
     if abs(offset) > 2 * doubt_of_offset and holds(value + offset, bound + doubt_of_offset):
-        yield f"a constant offset of {offset:.3g}"
+        yield "offset", offset
 
 
-def _by_channel(got: Floats, expected: Expected, wrong: Mask) -> Iterator[str]:
-    """The first channel that is wrong, and the last, must each show it."""
-    if got.ndim < 3 or got[:, 0].size < _ENOUGH_VALUES:
+def _constant(kind: str, numbers: Sequence[float], traits: Sequence[Traits]) -> str:
+    middle = statistics.median(numbers)
+    neutral = kind == "factor"
+    if 4 * sum(abs(one - middle) > 0.02 * abs(middle - neutral) for one in numbers) <= len(numbers):
+        if neutral and abs(middle - 1) < 1e-3:
+            return f" of 1 {'+' if middle > 1 else '-'} {abs(middle - 1):.1g}"
+        return f" of {middle:.4g}"
+    if neutral and len({f"{one:.3g}" for one in numbers}) > 2 and (ratio := _ratio(numbers, traits)):
+        return f" of {ratio}"
+    return f" (from {min(numbers):.4g} to {max(numbers):.4g}, by the call)"
+
+
+def _ratio(numbers: Sequence[float], traits: Sequence[Traits]) -> str:
+    """The sizes or options whose quotient the factor is in every call."""
+    shared = [key for key in traits[0] if all(key in one for one in traits)] if traits else []
+    columns = {"1": np.ones(len(numbers))} | {
+        key.name: np.array([one[key] for one in traits], float)
+        for key in shared
+        if key.kind in ("size", "option", "total")
+    }
+    with np.errstate(all="ignore"):
+        for (above, top), (below, bottom) in itertools.permutations(columns.items(), 2):
+            if np.mean(np.isclose(top / bottom, numbers, rtol=1e-3, atol=0)) > 0.9:
+                return above if below == "1" else f"{above} / {below}"
+        for name, column in list(columns.items())[1:]:
+            for form, parts in (("{0} / {1:.4g}", column / numbers), ("{1:.4g} / {0}", column * numbers)):
+                if np.mean(np.isclose(parts, np.median(parts), rtol=1e-3, atol=0)) > 0.9:
+                    return form.format(name, np.median(parts))
+    return ""
+
+
+def _by_slice(got: Floats, right: Expected, indices: tuple[Array, ...]) -> Iterator[str]:
+    """A factor or an offset of its own for each channel, say, fitted to the wrong elements."""
+    rank = len(indices)
+    slices = {(0,): "batch item", (1,): "channel", (0, 1): "plane", (0, *range(2, rank)): "pixel"}
+    slices = (slices if rank > 3 else dict(list(slices.items())[: rank - 1])) | {
+        tuple(range(rank - 1)): "row" if rank > 2 else "batch item"
+    }
+    error = got - right.value
+    if rank < 2 or not np.isfinite(error).all():
         return
-    parts = (np.s_[:, channel] for channel in np.flatnonzero(_wrong_channels(wrong))[[0, -1]])
-    first, last = (
-        {Pattern(text).kind for text in _scalings(got[part], expected.moved(itemgetter(part)))}
-        for part in parts
-    )
-    yield from (f"{kind} in each channel" for kind in sorted(first & last))
+    slack = right.bound + SINGLE.unit * np.abs(got) + SINGLE.min_normal
+    for axes, name in slices.items():
+        coordinates = [indices[axis] for axis in axes]
+        flat = np.ravel_multi_index(coordinates, [one.max() + 1 for one in coordinates])
+        _, owner = np.unique(flat, return_inverse=True)
+        if len(np.unique(right.value)) < 2 * (owner.max() + 1) + 2:
+            continue
+        for kind, basis in (("factor", right.value), ("offset", np.ones(got.shape))):
+            fitted = np.bincount(owner, error * basis / slack**2) / np.bincount(owner, (basis / slack) ** 2)
+            if np.mean(np.abs(error - fitted[owner] * basis) <= np.abs(error) / 50) > 0.95:
+                yield f"a constant {kind} in each {name}"
 
 
-def _wrong_channels(wrong: Mask) -> Mask:
-    return np.asarray(wrong.any(axis=(0, *range(2, wrong.ndim))))
-
-
-def _near_one(factor: float) -> str:
-    return f"a constant factor of 1 {'+' if factor > 1 else '-'} {abs(factor - 1):.1g}"
-
-
-def _regions(wrong: Mask, expected: Expected) -> Iterator[Pattern]:
-    # A wrong place tends to be wrong in every channel, so it counts once.
-    places = int((wrong.any(axis=1) if wrong.ndim > 1 else wrong).sum())
-    tails = (_TAILS if wrong.ndim > 1 else {}) | (_IMAGE_TAILS if wrong.ndim > 3 else {})
-    for axis, text in tails.items():
-        others = tuple(other for other in range(wrong.ndim) if other != axis % wrong.ndim)
-        size, first = wrong.shape[axis], int(wrong.any(axis=others).argmax())
-        trials = int(wrong.any(axis=0).sum()) if axis == 1 else places
-        if first and (axis == 0 or 2 * first >= size):
-            yield Pattern(text, (1 - first / size) ** trials)
-    if wrong.ndim > 2 and not (channels := _wrong_channels(wrong)).all():
-        text = "only after the first channel" if channels[1:].all() else "only in some of the channels"
-        yield Pattern(text, float(np.mean(channels)) ** places)
-    tail = wrong.size - int(wrong.argmax())
-    if tail < _WIDEST_VECTOR:
-        yield Pattern("only in the last few elements, as from a vector's tail", (tail / wrong.size) ** places)
-    if expected.locations is not None:
-        reach = np.maximum(np.abs(expected.locations[..., 0]), np.abs(expected.locations[..., 1]))
-        nearest = reach[wrong].min()
-        if nearest > 1:
-            yield Pattern("only outside the image", np.mean(reach > 1) ** places)
-        if nearest >= 0.5:
-            yield Pattern("only at the border, or outside the image", np.mean(reach >= nearest) ** places)
-    elif wrong.ndim > 3:
-        plane = np.asarray(wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0))
-        inners = (plane[width:-width, width:-width] for width in range(1, _WIDEST_BORDER + 1))
-        if (inner := next((inner for inner in inners if not inner.any()), None)) is not None:
-            yield Pattern("only at the border", (1 - inner.size / plane.size) ** plane.sum())
-
-
-def _kinds(got: Floats, value: Floats) -> Iterator[str]:
-    if not np.isfinite(value).any():
-        yield "only where NaN or an infinity is expected"
+def _one_value(got: Floats, value: Floats) -> Iterator[Pattern]:
     if not np.isfinite(got).any():
-        yield "NaN or an infinity wherever it is wrong"
-    if not got.any() and value.all():
-        yield "zero wherever it is wrong"
+        kind = "NaN" if np.isnan(got).all() else "an infinity" if np.isinf(got).all() else ""
+        yield Pattern("what", "NaN or an infinity wherever it is wrong", _ONE_VALUE - 1)
+        yield from [Pattern("what", f"{kind} wherever it is wrong", _ONE_VALUE)] * bool(kind)
+    elif not got.any():
+        yield Pattern("what", "zero wherever it is wrong", _ONE_VALUE)
+    elif (got == got[0]).all():
+        yield Pattern("what", f"{got[0]:.7g} wherever it is wrong", _ONE_VALUE * (got.size > 1))
+    if not np.isfinite(value).any():
+        yield Pattern(
+            "what", "a number where NaN or an infinity is right", _VAGUE * bool(np.isfinite(got).all())
+        )
 
 
-def _precision(got: Floats, expected: Expected, wrong: Mask, chance: float) -> Iterator[Pattern]:
+def _sides(got: Floats, value: Floats) -> Iterator[Pattern]:
+    bits = min(len(np.unique(value[:64])), _VAGUE) / 2
+    for text, holds in (("too low", got < value), ("too high", got > value)):
+        if holds.all():
+            yield Pattern("what", f"{text} wherever it is wrong", bits)
+
+
+def _precision(got: Floats, expected: Expected, wrong: Mask, weight: float) -> Iterator[Pattern]:
     kept = np.isfinite(expected.value) & np.isfinite(expected.bound)
     error, value = np.abs(got - expected.value)[kept], expected.value[kept]
     is_widespread = 4 * wrong.sum() >= np.count_nonzero(value)
     if not is_widespread or not error.max(initial=0) < np.abs(value).max(initial=0) * 2.0**-_LEAST_BITS:
         return
     bits = float(np.log2(np.linalg.norm(value) / np.linalg.norm(error)))
-    yield Pattern("small errors throughout: precision of about {:.0f} bits", chance, bits)
+    text = "small errors throughout: precision of about {} bits"
+    yield Pattern("what", text, _VAGUE * weight, bits, lambda numbers, _: f"{statistics.median(numbers):.0f}")

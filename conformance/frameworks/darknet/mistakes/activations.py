@@ -9,7 +9,7 @@ from conformance.bounds import Bounded, exp
 from conformance.bounds.pieces import jump, kink, where
 from conformance.bounds.profile import SINGLE
 from conformance.frameworks.darknet.arithmetic.activations import ACTIVATIONS, Activation
-from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.judge.causes.catalogue import Result, Right, fitted, mistake
 from conformance.primitives.sigmoids import gelu, mish, sigmoid
 
 _SUMMING = ("activation", "convolutional", "deconvolutional", "connected", "local", "shortcut", "rnn", "crnn")
@@ -47,6 +47,12 @@ def leaky_slope_half(right: Right, activation: str) -> Result:
     Keep the constant 0.1 in float32.
     """
     wrong = Activation(lambda x: kink(x, 0, x, x * float(np.float16(0.1))))
+    return right(activation=wrong) if activation in ("leaky", "revleaky") else None
+
+
+@fitted(*_FORWARD, *_BACKWARD, text="the activation's slope below zero were {}", right_value=0.1)
+def _leak(slope: float, right: Right, activation: str) -> Result:
+    wrong = Activation(lambda x: kink(x, 0, x, x * slope), lambda x, y: jump(x, 0, 1.0, slope))
     return right(activation=wrong) if activation in ("leaky", "revleaky") else None
 
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from conformance.bounds import Bounded, OneOf, Profile, sqrt, where
+from conformance.bounds.pieces import maximum
 from conformance.dialects import DialectName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import batch_statistics
 from conformance.frameworks.darknet.dialects import DIALECTS
-from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.judge.causes.catalogue import Result, Right, fitted, mistake
 from conformance.spec import Call
 
 _TRAINABLE = ("batchnorm", "convolutional", "deconvolutional", "connected")
@@ -63,6 +64,21 @@ def bn_epsilon_missing(right: Right, call: Call, profile: Profile) -> Result:
     y = _dividing_by(lambda variance: where(variance.value != 0, sqrt(variance), 0.0), right, call, profile)
     # Folded into the weights, an infinite gain gives NaN instead.
     return OneOf((y, where(~np.isinf(y.value), y, np.nan))) if isinstance(y, Bounded) else y
+
+
+@fitted(*_NORMALIZING, text="batch norm divided by sqrt(variance + {})", right_value=1e-12)
+def _epsilon_inside(epsilon: float, right: Right, call: Call, profile: Profile) -> Result:
+    return _dividing_by(lambda variance: sqrt(variance + epsilon), right, call, profile)
+
+
+@fitted(*_NORMALIZING, text="batch norm divided by sqrt(variance) + {}", right_value=1e-6)
+def _epsilon_outside(epsilon: float, right: Right, call: Call, profile: Profile) -> Result:
+    return _dividing_by(lambda variance: sqrt(variance) + epsilon, right, call, profile)
+
+
+@fitted(*_NORMALIZING, text="batch norm divided by sqrt(max(variance, {}))", right_value=1e-12)
+def _variance_floor(floor: float, right: Right, call: Call, profile: Profile) -> Result:
+    return _dividing_by(lambda variance: sqrt(maximum(variance, floor)), right, call, profile)
 
 
 @mistake(*_TRAINABLE)

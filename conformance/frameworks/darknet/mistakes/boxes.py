@@ -27,6 +27,16 @@ def yolo_axes(right: Right, anchors: Anchors, net_height: int, net_width: int) -
     return right(anchors=_scaled(anchors, [1, net_height / net_width])) if net_height != net_width else None
 
 
+@mistake("region_boxes")
+def region_axes(right: Right, x: Bounded, anchors: Anchors) -> Result:
+    """Divides both sides of a box by the grid's width, so the height is wrong on a grid that is not square.
+
+    Divide its height by the grid's height.
+    """
+    rows, columns = x.shape[2:]
+    return right(anchors=_scaled(anchors, [1, rows / columns])) if rows != columns else None
+
+
 @mistake(*_YOLOS)
 def yolo_mask_ignored(right: Right, mask: Choice) -> Result:
     """Ignores `mask`, and takes the first anchors.

@@ -7,7 +7,7 @@ import numpy as np
 from conformance.bounds import Bounded, Expected, Profile
 from conformance.frameworks.torch.mistakes.grid_sample.sampler import BOTH, FORWARD, Sampler
 from conformance.frameworks.torch.mistakes.grid_sample.taps import Taps
-from conformance.judge.causes.catalogue import Result, Right, mistake
+from conformance.judge.causes.catalogue import Result, Right, fitted, mistake
 from conformance.primitives.grid_sample.coordinates import Coordinate, Mode
 from conformance.spec import Call
 
@@ -65,9 +65,13 @@ def gs_texture_weights(call: Call, profile: Profile, mode: Mode) -> Result:
 
     Fetch the pixels unfiltered, and blend them in float32.
     """
+    return _fixed_point_weights(8, call, profile, mode)
 
+
+@fitted("grid_sample", text="the bilinear weights were rounded to {} fractional bits", steps=range(4, 17))
+def _fixed_point_weights(bits: float, call: Call, profile: Profile, mode: Mode) -> Result:
     def adjust(taps: Taps, coordinate: Coordinate) -> Taps:
-        return taps._replace(weight=np.rint(taps.weight * 256) / 256)
+        return taps._replace(weight=np.rint(taps.weight * 2**bits) / 2**bits)
 
     return Sampler(adjust=adjust).run(call, profile) if mode == "bilinear" else None
 
