@@ -17,6 +17,7 @@ from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.documents import converted
 from conformance.errors import ConformanceWarning, InputError
 from conformance.frameworks.torch.arguments import COUNTERPARTS, by_name, op_name
+from conformance.frameworks.torch.parts import parts_of
 from conformance.graph.expectations import Expectation
 from conformance.judge.compare import Heading, verdict
 from conformance.judge.grade import is_noise
@@ -27,6 +28,8 @@ from conformance.spec.registry import op as op
 from conformance.spec.registry import op_named
 
 _ALL_BUT_EXACT = 2.0**-13
+_MOST_JUDGED_WHOLE = 1 << 24  # elements
+_OF_ASSERT_CLOSE = {"rtol", "atol", "equal_nan", "check_dtype", "check_device", "check_stride", "msg"}
 _Judged = list[tuple[Row, Expectation | None]]
 
 
@@ -42,29 +45,55 @@ def assert_conforms(
     """
     __tracebackhide__ = True
     call = _call(op, inputs, params, actual)
-    op = call.name
     try:
         named = call.named(actual)
     except TypeError as error:
-        raise InputError(f"`actual` does not fit {op}: it {error}") from error
-    outputs = {name: _to_numpy(output) for name, output in named.items()}
-    arithmetic = (parse_profile(profile) if profile else _profile_of(call)).without_overflow()
+        raise InputError(f"`actual` does not fit {call.name}: it {error}") from error
+    outputs = {name: _to_numpy(output, call.dtype) for name, output in named.items()}
     with _explaining_misfit(call):
-        if call.op.follows_type and not profile and _has_more_digits(call, outputs):
-            arithmetic, judged = _judged_as_wider(call, arithmetic, outputs, strict)
-        else:
-            judged = _judged(call, arithmetic, outputs, strict)
+        remarks = _checked_in_parts(call, outputs, profile, strict)
+        remarks = _checked(call, outputs, profile, strict) if remarks is None else remarks
+    for remark in remarks:
+        warnings.warn(remark, ConformanceWarning, stacklevel=2)
+
+
+def _checked_in_parts(call: Call, outputs: Outputs, profile: str | None, strict: bool) -> list[str] | None:
+    """None where the whole must be judged: it has no parts, or one fails and the whole can say more."""
+    __tracebackhide__ = True
+    remarks = None
+    for index, part, shares in parts_of(call, outputs):
+        try:
+            found = _checked(part, shares, profile, strict)
+        except AssertionError as error:
+            if max(call.inputs[0].size, outputs["output"].size) <= _MOST_JUDGED_WHOLE:
+                return None
+            raise AssertionError(
+                f"{error}\n  in the part {index}, from whose start positions count"
+            ) from None
+        remarks = remarks or [f"{remark} (in the part {index})" for remark in found]
+    return remarks
+
+
+def _checked(call: Call, outputs: Outputs, profile: str | None, strict: bool) -> list[str]:
+    """The warnings, if it conforms."""
+    __tracebackhide__ = True
+    arithmetic = (parse_profile(profile) if profile else _profile_of(call)).without_overflow()
+    if call.op.follows_type and not profile and _has_more_digits(call, outputs):
+        arithmetic, judged = _judged_as_wider(call, arithmetic, outputs, strict)
+    else:
+        judged = _judged(call, arithmetic, outputs, strict)
     if failed := [row for row, _ in judged if row.is_failure]:
         raise AssertionError("\n".join(_explained(call, arithmetic, outputs, failed)))
+    remarks = []
     for row, found in judged:
-        doubt = _doubt(row, found.expected if found else None)
+        name, doubt = f"{call.name} `{row.output}`", _doubt(row, found.expected if found else None)
         if doubt and not (call.op.follows_type and found and _is_all_but_exact(row, found, call)):
-            raise AssertionError(f"{op} `{row.output}` is inconclusive: {doubt}")
+            raise AssertionError(f"{name} is inconclusive: {doubt}")
         if row.warning:
-            warnings.warn(f"{op} `{row.output}`: {row.warning}", ConformanceWarning, stacklevel=2)
+            remarks.append(f"{name}: {row.warning}")
         if row.unspecified:
-            message = f"{op} `{row.output}`: {row.unspecified} of {row.elements} elements are unspecified"
-            warnings.warn(message, ConformanceWarning, stacklevel=2)
+            remarks.append(f"{name}: {row.unspecified} of {row.elements} elements are unspecified")
+    return remarks
 
 
 def _judged(call: Call, profile: Profile, outputs: Outputs, strict: bool) -> _Judged:
@@ -147,9 +176,9 @@ def _call(name: Any, inputs: tuple[Any, ...], params: Mapping[str, Any], actual:
 
 
 def _bound(op: Op, inputs: tuple[Any, ...], params: Mapping[str, Any], actual: Any) -> Call:
-    if tolerances := (params.keys() & {"rtol", "atol"}) - op.parameters.keys():
+    if unused := (params.keys() & _OF_ASSERT_CLOSE) - op.parameters.keys():
         raise InputError(
-            f"leave `{min(tolerances)}` out: the tolerance is derived, and `profile` names the arithmetic"
+            f"leave `{min(unused)}` out: the tolerance is derived, and `profile` names the arithmetic"
         )
     if op.argument_order:
         params = by_name(op, inputs, params, actual)
@@ -181,8 +210,10 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _to_numpy(tensor: Any) -> Array:
-    return np.asarray(out_of_framework(tensor), np.float32 if type(tensor) is float else None)
+def _to_numpy(tensor: Any, like: Any = np.float32) -> Array:
+    """A Python float is taken for a float32, unless it goes with float64."""
+    is_single = type(tensor) is float and like != np.float64
+    return np.asarray(out_of_framework(tensor), np.float32 if is_single else None)
 
 
 def _profile_of(call: Call) -> Profile:
@@ -220,4 +251,7 @@ def _explained(call: Call, profile: Profile, outputs: Outputs, failed: list[Row]
     for row in failed:
         details = detail_lines(found[row.output].applied(row) if row.output in found else row)
         lines = [*details, *([row.warning] if row.wrong and row.warning else [])]
+        given = outputs[row.output].dtype if row.output in outputs else call.dtype
+        if row.status == "error" and given.name in PROFILES and given.itemsize < profile.storage.bits / 8:
+            lines.append(f'if it is meant to compute in that type, as under autocast, give profile="{given}"')
         yield "\n  ".join([f"{row.op}: `{row.output}` does not conform", *lines])

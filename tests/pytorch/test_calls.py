@@ -1,10 +1,13 @@
 """PyTorch's ops as users call them: through `assert_conforms`, and as a backend file's functions."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
 from conformance import InputError, assert_conforms, reference
 from conformance.bounds.profile import PROFILES
+from conformance.frameworks.torch import parts
 from conformance.judge.causes.catalogue import catalogue
 from conformance.judge.judge import judge
 from conformance.spec import OPS, Outcome, Port
@@ -50,6 +53,7 @@ def torch_relu(input, inplace=False):
         (F.grid_sample, (X, GRID, "bicubic", "border", True), {}),
         (F.affine_grid, (W[:2, :2, :, 0], X.size()), {}),
         (torch.softmax, (X.half(), 1, torch.float32), {}),
+        (torch.bmm, (X[0], X[1].mT), {}),
         (torch.Tensor.matmul, (X, X[0, 0, 0]), {}),
     ],
 )
@@ -98,6 +102,47 @@ def test_a_result_too_small_for_its_bound_passes_only_if_it_is_right():
     assert_conforms(F.softplus, F.softplus(x), x)
     with pytest.raises(AssertionError, match="inconclusive"):
         assert_conforms(F.softplus, F.softplus(x) * 1.01, x)
+
+
+def test_a_python_float_has_the_inputs_precision():
+    for x in (X, X.double(), X.half()):
+        assert_conforms(F.mse_loss, F.mse_loss(x, x / 3).item(), x, x / 3)
+
+
+def test_a_result_from_autocast_is_pointed_to_its_profile():
+    with torch.autocast("cpu", torch.bfloat16):
+        actual = F.conv2d(X, W, B)
+    with pytest.raises(AssertionError, match='give profile="bfloat16"'):
+        assert_conforms(F.conv2d, actual, X, W, B)
+    assert_conforms(F.conv2d, actual, X, W, B, profile="bfloat16")
+
+
+def test_the_parts_of_a_call_give_the_parts_of_its_result(monkeypatch):
+    monkeypatch.setattr(parts, "PART_ELEMENTS", 8)
+    split = set()
+    for case in load_cases():
+        if case.op in NAMES and case.source and "dtype" not in case.settings:
+            call = case.call()
+            whole = {name: one.value for name, one in call.expect().items()}
+            for _, part, shares in islice(parts.parts_of(call, whole), 1, 2):
+                split.add(case.op)
+                for name, one in part.expect().items():
+                    np.testing.assert_allclose(one.value, shares[name], 1e-9, 1e-12, err_msg=case.id)
+    whole = ("affine_grid", "scaled_dot_product_attention", "_loss")
+    assert split == {name for name in NAMES if not name.endswith(whole)}
+
+
+@pytest.mark.parametrize(
+    ("most", "where"), [(10**4, r"worst at \[1, 3, 6, 8\]"), (10, r"(?s)\[1, 3, 6, 0\].*:, :, :, 8:9\]")]
+)
+def test_a_large_call_is_checked_to_its_last_part(most, where, monkeypatch):
+    monkeypatch.setattr(parts, "PART_ELEMENTS", 56)
+    monkeypatch.setattr("conformance.api._MOST_JUDGED_WHOLE", most)
+    actual = F.silu(X)
+    assert_conforms(F.silu, actual, X)
+    actual[-1, -1, -1, -1] += 0.01
+    with pytest.raises(AssertionError, match=where):
+        assert_conforms(F.silu, actual, X)
 
 
 def test_a_backend_file_defines_torch_names(gate, port):

@@ -25,7 +25,7 @@ COUNTERPARTS = {
     "softmax": "torch.softmax",
     "upsample": "torch.interpolate",
 }
-_PUBLIC_NAMES = {"log_sigmoid": "logsigmoid", "_threshold": "threshold"}
+_SYNONYMS = {"log_sigmoid": "logsigmoid", "_threshold": "threshold", "mm": "matmul", "bmm": "matmul"}
 # These take their tensors in another order than their namesakes in `torch.nn.functional`.
 _OTHER_SIGNATURES = ("batch_norm", "instance_norm")
 
@@ -42,7 +42,7 @@ def op_name(function: Any) -> str:
             f"the first argument is the op's name or a function of torch.nn.functional, "
             f"not a {type(function).__name__}"
         )
-    name = _PUBLIC_NAMES.get(function.__name__, function.__name__)
+    name = _SYNONYMS.get(function.__name__, function.__name__)
     if module == "torch" and name in _OTHER_SIGNATURES:
         raise InputError(
             f"give torch.nn.functional.{name} and its arguments; torch.{name} orders them otherwise"

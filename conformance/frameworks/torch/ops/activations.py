@@ -15,6 +15,7 @@ from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typ
 from conformance.primitives import rectifiers, sigmoids
 from conformance.primitives.convolution import per_channel
 from conformance.spec import Draw, Shape
+from conformance.spec.op import Reference
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554804934193349852946, 1.6732632423543772848170429916717
 
@@ -25,7 +26,15 @@ def _draw(
     return typed(dtype, input=draw_values(draw, values, shape))
 
 
-_activation = partial(torch_op, draw=_draw)
+ELEMENTWISE: list[str] = []  # the names of those that take each element alone
+
+
+def _activation(*extras: str, name: str = "") -> Callable[[Reference], Reference]:
+    def register(reference: Reference) -> Reference:
+        ELEMENTWISE.append(name or reference.__name__)
+        return torch_op(*extras, name=name, draw=_draw)(reference)
+
+    return register
 
 
 def _define(name: str, formula: Callable[[Bounded], Bounded], *extras: str) -> None:
