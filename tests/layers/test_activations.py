@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from conformance import assert_conforms
 from conformance.bounds import FLOAT32, Bounded
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.activations import ACTIVATIONS, activate
@@ -125,3 +126,9 @@ def test_values(name, x, y):
 def test_the_forks_own_functions_have_no_backward_pass():
     with pytest.raises(InputError, match="for inference"):
         Call("activation_backward", (X, X), {"activation": "mish"}).expect()
+
+
+def test_the_slope_of_tanh_may_be_factored():
+    x = np.linspace(-0.01, 0.01, 100_000, dtype=np.float32).reshape(1, 1, 1, -1)
+    y, delta = np.tanh(x), np.full_like(x, -0.30635694)
+    assert_conforms("activation_backward", delta * ((1 - y) * (1 + y)), x, delta, activation="tanh")

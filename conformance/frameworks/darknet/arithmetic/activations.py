@@ -114,6 +114,12 @@ def _stair_slope(x: Bounded, y: Bounded) -> OneOf:
     return jump(y.like(np.abs(y.value - np.rint(y.value)), y.radius), 0, 1.0, 0.0)
 
 
+def _tanh_slope(x: Bounded, y: Bounded) -> Bounded:
+    """As (1 − y)(1 + y) it has two more roundings."""
+    slope = 1 - y * y
+    return slope.widened(y.profile.storage.growth(2) * np.abs(slope.value))
+
+
 def _hard_mish(x: Bounded) -> Bounded:
     settled = x.settled()
     return _three_pieces(x, -2, 0, 0.0, settled * (settled / 2 + 1), x)
@@ -136,7 +142,7 @@ ACTIVATIONS: dict[ActivationName, Activation] = {
     "ramp": Activation(lambda x: kink(x, 0, x * 1.1, x * 0.1), lambda x, y: jump(x, 0, 1.1, 0.1)),
     "logistic": Activation(sigmoid, lambda x, y: (1 - y) * y),
     "loggy": Activation(lambda x: tanh(x / 2), lambda x, y: (1 - y) * (1 + y) / 2),
-    "tanh": Activation(tanh, lambda x, y: 1 - y * y),
+    "tanh": Activation(tanh, _tanh_slope),
     "elu": _exponential(1, 1),
     "selu": _exponential(_SELU_SCALE, _SELU_ALPHA),
     "hardtan": Activation(lambda x: _clip(x, -1, 1), lambda x, y: _strictly_between(x, -1, 1, 1.0, 0.0)),
