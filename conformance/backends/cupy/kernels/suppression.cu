@@ -18,16 +18,18 @@ DEVICE float overlap(const float* a, const float* b, float beta) {
 }
 
 // Each score finds its place by counting those ahead of it. Of tied rows the last goes first.
+// `order` counts rows from 1, so that the zeros after the last score end it.
 KERNEL sort(Index count, const float* __restrict__ ranks, int* __restrict__ order, int rows, int classes) {
     FOR_EACH(item, count) {
         const Index image = item / classes / rows, category = item % classes;
         const int row = item / classes % rows;
+        if (ranks[item] == 0) continue;
         int place = 0;
         for (int other = 0; other < rows; ++other) {
             const float rank = ranks[(image * rows + other) * classes + category];
-            place += rank > ranks[item] || (rank == ranks[item] && other > row);
+            place += (rank != 0) & ((rank > ranks[item]) | ((rank == ranks[item]) & (other > row)));
         }
-        order[(image * classes + category) * rows + place] = row;
+        order[(image * classes + category) * rows + place] = row + 1;
     }
 }
 
@@ -35,12 +37,13 @@ KERNEL sort(Index count, const float* __restrict__ ranks, int* __restrict__ orde
 KERNEL sweep(Index count, const float* __restrict__ boxes, const int* __restrict__ order,
              float* __restrict__ ranks, int rows, int classes, float thresh, float beta) {
     FOR_EACH(item, count) {
-        const Index first_row = item / classes * rows, category = item % classes;
-        for (int place = 0; place < rows; ++place) {
+        const Index first_row = item / classes * rows - 1, category = item % classes;
+        for (int place = 0; place < rows && order[item * rows + place]; ++place) {
             const Index row = first_row + order[item * rows + place];
             if (ranks[row * classes + category] == 0) continue;
-            for (int later = place + 1; later < rows; ++later) {
+            for (int later = place + 1; later < rows && order[item * rows + later]; ++later) {
                 const Index other = first_row + order[item * rows + later];
+                if (ranks[other * classes + category] == 0) continue;
                 if (overlap(boxes + 4 * row, boxes + 4 * other, beta) > thresh) ranks[other * classes + category] = 0;
             }
         }

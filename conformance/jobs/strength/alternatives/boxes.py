@@ -59,13 +59,13 @@ def nms_sort(
     style: Style, boxes: Array, scores: Array, *, thresh: float, nms_kind: str, beta_nms: float
 ) -> Array:
     beta = {"greedynms": 0.6, "diounms": beta_nms}.get(nms_kind)
-    return np.where(_losers(_overlaps(style, boxes, beta) > thresh, scores), 0, scores)
+    return np.where(_losers(style, boxes, scores, thresh, beta), 0, scores)
 
 
 def nms_obj(
     style: Style, boxes: Array, objectness: Array, scores: Array, *, thresh: float
 ) -> tuple[Array, Array]:
-    losers = _losers(_overlaps(style, boxes, None) > thresh, objectness[..., None])
+    losers = _losers(style, boxes, objectness[..., None], thresh, None)
     return np.where(losers[..., 0], 0, objectness), np.where(losers, 0, scores)
 
 
@@ -115,26 +115,28 @@ def _detections(
     return boxes, np.where(found, objectness, 0), np.where(found[..., None] & (scores > thresh), scores, 0)
 
 
-def _overlaps(style: Style, boxes: Array, beta: float | None) -> Array:
-    centre, size = boxes[:, None, :, :2], boxes[:, None, :, 2:]
+def _overlaps(style: Style, box: Array, others: Array, beta: float | None) -> Array:
+    (centre, size), (other_centre, other_size) = np.split(box[None], 2, -1), np.split(others, 2, -1)
     low, high = centre - size / 2, centre + size / 2
-    other_centre, other_low, other_high = (one.swapaxes(1, 2) for one in (centre, low, high))
+    other_low, other_high = other_centre - other_size / 2, other_centre + other_size / 2
     shared = np.maximum(np.minimum(high, other_high) - np.maximum(low, other_low), 0).prod(-1)
     area = (high - low if style.regrouped else size).prod(-1)
-    iou = np.nan_to_num(style.divide(shared, area - shared + area.mT))
+    other_area = (other_high - other_low if style.regrouped else other_size).prod(-1)
+    iou = np.nan_to_num(style.divide(shared, area - shared + other_area))
     if beta is None:
         return iou
     apart, span = centre - other_centre, np.maximum(high, other_high) - np.minimum(low, other_low)
     return iou - np.nan_to_num(style.divide(style.dot(apart, apart, -1), style.dot(span, span, -1))) ** beta
 
 
-def _losers(overlapping: Array, ranks: Array) -> Array:
+def _losers(style: Style, boxes: Array, ranks: Array, thresh: float, beta: float | None) -> Array:
     losers = np.zeros(ranks.shape, bool)
     for item, kind in np.ndindex(len(ranks), ranks.shape[2]):
-        waiting = ranks[item, :, kind] != 0
-        for best in np.argsort(-ranks[item, :, kind], kind="stable"):
-            if waiting[best]:
-                waiting[best] = False
-                losers[item, :, kind] |= waiting & overlapping[item, best]
-                waiting &= ~overlapping[item, best]
+        order = np.argsort(-ranks[item, :, kind], kind="stable")
+        waiting = order[ranks[item, order, kind] != 0]
+        while len(waiting) > 1:
+            best, waiting = waiting[0], waiting[1:]
+            loses = _overlaps(style, boxes[item, best], boxes[item, waiting], beta) > thresh
+            losers[item, waiting[loses], kind] = True
+            waiting = waiting[~loses]
     return losers
