@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from conformance.jobs.run.gate import run_gate
 from conformance.jobs.run.plan import Plan
+from conformance.spec.selection import select
 from conformance.workers.pool import WorkerSettings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
@@ -56,11 +57,16 @@ def port(tmp_path):
     return write
 
 
-@pytest.fixture
-def gate():
-    """Run the main job in this process, with one worker."""
+def select_written(cases, expression):
+    return select([case for case in cases if not case.tier], expression)
 
-    def run(*backends, timeout=30, **plan):
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Run the main job in this process, with one worker, and on the suites alone unless `generated`."""
+
+    def run(*backends, timeout=30, generated=False, **plan):
+        monkeypatch.setattr("conformance.jobs.run.gate.select", select if generated else select_written)
         return run_gate(Plan([str(one) for one in backends], workers=WorkerSettings(1, timeout), **plan))
 
     return run

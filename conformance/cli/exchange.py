@@ -21,16 +21,21 @@ def export(
     from conformance.jobs.exchange.export import export_cases
     from conformance.jobs.exchange.manifest import MANIFEST
     from conformance.report.progress_bar import progress
+    from conformance.spec.generated import all_cases
     from conformance.spec.selection import select
-    from conformance.spec.suite import load_cases
     from conformance.wording import counted
 
-    selected = select(load_cases(cases or (), seed=seed), selection)
+    selected = select(all_cases(cases or (), seed=seed), selection)
+    # The big cases of all ops would fill gigabytes.
+    left_out = [] if selection else [case for case in selected if case.is_big]
+    selected = selected if selection else [case for case in selected if not case.is_big]
     with progress() as advance:
         export_cases(folder, selected, Overwriting(force, cases or ()), advance)
     count = counted(len(selected), "case")
     check_command = command_line(["check", folder], {"--ops": ops})
     print(f"{folder / MANIFEST} lists {count}. Write the outputs, then: {check_command}")
+    if left_out:
+        print(f"It leaves out {counted(len(left_out), 'big case')}; name your ops with -k to get theirs.")
     return 0
 
 

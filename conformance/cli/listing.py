@@ -17,10 +17,10 @@ def list_(
 ) -> int:
     """Show the ops with their signatures, the cases, or the backends."""
     from conformance.jobs.listing import backend_lines, op_lines, op_table
+    from conformance.spec.generated import all_cases
     from conformance.spec.selection import select
-    from conformance.spec.suite import load_cases
 
-    selected = select(load_cases(cases or ()), selection)
+    selected = select(all_cases(cases or ()), selection)
     listings = {
         "ops": op_lines(selected),
         "cases": (case.id for case in selected),

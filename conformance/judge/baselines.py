@@ -15,6 +15,7 @@ from conformance.documents import read_toml
 from conformance.errors import InputError
 from conformance.judge.results import REFERENCE, Row
 from conformance.judge.symptoms import WRONG_VALUES, Symptom
+from conformance.spec.case import case_named
 from conformance.spec.selection import matching, words_of
 from conformance.wording import counted, listed
 
@@ -143,7 +144,7 @@ def _read(path: Path) -> _File:
 
 
 def _chosen(item: str, case_ids: Collection[str], all_ids: str) -> frozenset[str]:
-    if item in case_ids:
+    if item in case_ids or case_named(item):
         return frozenset([item])
     # A written baseline may list thousands of cases that this run lacks; one search rules each out.
     if _WHOLE_ID.fullmatch(item) and item.lower() not in all_ids:

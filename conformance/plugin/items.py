@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -17,12 +18,15 @@ from conformance.jobs.run.comparisons import Judgement, judge_case
 from conformance.jobs.run.explain import Diagnoses, add_diagnoses, answered, inquiries
 from conformance.jobs.run.gate import conclude
 from conformance.jobs.run.live_port import started
+from conformance.jobs.run.op_run import OpRun
+from conformance.jobs.run.pace import Pace
 from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import Known
 from conformance.judge.results import REFERENCE, Row
 from conformance.report.summary import detail_lines
 from conformance.spec import Case, Outcome, Port
 from conformance.workers.execution import BackendPool, backend_pool
+from conformance.workers.give_up import GiveUp
 from conformance.workers.registry import REFERENCE_BACKEND
 
 
@@ -41,12 +45,13 @@ class BackendCases(pytest.Collector):
         self.backend, self.cases, self.plan = backend, cases, plan
         self.baselines, self._pools = baselines, pools
         self._diagnoses: dict[str, Diagnoses] = {}  # by op
+        self._paces = defaultdict[str, Pace](lambda: Pace(plan.workers.timeout))  # by op
 
     def collect(self) -> Iterator["CaseItem"]:
         return (CaseItem.from_parent(self, name=case.id, case=case, owner=self) for case in self.cases)
 
     def judge(self, case: Case) -> Judgement:
-        outcome = None if self.backend.name == REFERENCE_BACKEND else self._pool.run(case.call)
+        outcome = None if self.backend.name == REFERENCE_BACKEND else self._answer(case)
         judgement = self._judged(case, outcome)
         for alone in inquiries([(case, [(self.backend, outcome)])], {case.id: judgement}, self.baselines):
             if case.op not in self._diagnoses:
@@ -62,7 +67,7 @@ class BackendCases(pytest.Collector):
     def _diagnoses_of(self, op: str) -> Diagnoses:
         """A cause is judged by all of an op's cases, so at its first failure those run in advance."""
         items = (item for item in self.session.items if isinstance(item, CaseItem) and item.owner is self)
-        cases = [item.case for item in items if item.case.op == op]
+        cases = [item.case for item in items if item.case.op == op and not item.case.is_big]
         outcomes: dict[Case, Outcome] = {}
         deadline = time.monotonic() + self.plan.workers.timeout
         with started(self.backend, self.plan) as live:
@@ -75,6 +80,11 @@ class BackendCases(pytest.Collector):
     def with_baselines(self, case: Case, judgement: Judgement) -> Sequence[Row]:
         known = [one for one in self.baselines if case.id in one.case_ids]
         return conclude(self.plan, [self.backend], {case.id: judgement}, [case], known, notes=[]).rows
+
+    def _answer(self, case: Case) -> Outcome:
+        """An item stands alone, so none is given up on, and none is replaced by a substitute."""
+        _, outcome = next(OpRun(self._pool, GiveUp(), self._paces[case.op]).answers([case]))
+        return outcome
 
     @cached_property
     def _pool(self) -> BackendPool:

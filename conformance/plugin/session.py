@@ -11,6 +11,7 @@ from conformance.bounds.profile import parse_profile
 from conformance.errors import InputError
 from conformance.files import Overwriting
 from conformance.jobs.run.gate import conclude
+from conformance.jobs.run.op_run import is_for
 from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import load_baselines
 from conformance.judge.results import EXIT_CODES
@@ -18,8 +19,8 @@ from conformance.plugin.items import BackendCases, CaseItem
 from conformance.plugin.verdicts import Verdicts, attach
 from conformance.report.folder import clear_reports, write_reports
 from conformance.spec import Port
+from conformance.spec.generated import all_cases
 from conformance.spec.registry import load_op_files
-from conformance.spec.suite import load_cases
 from conformance.workers.backend_selection import line_up
 from conformance.workers.pool import WorkerSettings
 from conformance.workers.registry import require_known
@@ -51,7 +52,7 @@ class Gate:
     def __init__(self, plan: Plan, out: Path | None, force: bool) -> None:
         self.plan, self.out = plan, out
         load_op_files(plan.ops)
-        self.cases = load_cases(plan.suites, seed=plan.seed)
+        self.cases = all_cases(plan.suites, seed=plan.seed)
         self.baselines = load_baselines(plan.baselines, {case.id for case in self.cases})
         require_known(plan.backends)
         self.pools = ExitStack()
@@ -82,7 +83,7 @@ class Gate:
                 name=backend.name,
                 nodeid=backend.name,
                 backend=backend,
-                cases=[case for case in self.cases if case.op in backend.ops],
+                cases=[case for case in self.cases if is_for(backend, case)],
                 plan=self.plan,
                 baselines=self.baselines,
                 pools=self.pools,

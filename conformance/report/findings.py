@@ -9,6 +9,7 @@ from typing import Literal
 from conformance.judge.results import REFERENCE, Results, Row
 
 GOLDEN_PREFIX = "golden:"
+_SMALL_OUTPUT = 1024
 _NOT_COMPARABLE = "The two cannot be compared where either is unspecified, random or known to be wrong."
 
 Kind = Literal["fail", "error", "disputed", "known", "precision", "vacuous", "unspecified", "skip"]
@@ -114,7 +115,9 @@ def _worst_first(occurrence: Occurrence) -> tuple[float, ...]:
     row = occurrence.row
     excess = 0 if math.isnan(row.max_error_over_bound) else row.max_error_over_bound
     # An example with NaN or an infinity would suggest that they are the cause, so it comes last.
-    return not math.isfinite(row.max_abs_error), -excess, -row.wrong / max(row.elements, 1), row.elements
+    is_nonfinite = not math.isfinite(row.max_abs_error)
+    size_class = (row.elements // _SMALL_OUTPUT).bit_length()  # a small example is easier to debug
+    return is_nonfinite, size_class, -excess, -row.wrong / max(row.elements, 1), row.elements
 
 
 def _layer_order(occurrence: Occurrence) -> tuple[float, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.spec.draw import Dims, Draw, Pattern
 
-Logits = Literal[Pattern, "sweep", "edges", "saturating", "offset"]
+Logits = Literal[Pattern, "sweep", "edges", "beside", "saturating", "offset"]
 
 _THRESHOLDS = np.array([1, 2, 3, 4, 6, 20], np.float32)
 # Around where exp(x), or its square, overflows in float32 and in float64.
@@ -26,6 +26,11 @@ def draw_logits(draw: Draw, values: Logits, shape: Dims) -> Array:
             neighbours = [np.nextafter(_THRESHOLDS, np.float32(toward)) for toward in (0, np.inf)]
             sizes = np.concatenate([_THRESHOLDS, *neighbours, [0, 1e-30, 1e-8, 1e-4, 0.5]])
             drawn = draw.choice(shape, np.concatenate([sizes, -sizes]))
+        case "beside":
+            # On either side of each threshold, from half a unit away down to the last bit.
+            marks = np.concatenate([[0, 0, 0.5], _THRESHOLDS])
+            gaps = np.ldexp(draw.uniform(shape, -1, 1), -draw.integers(shape, 0, 24))
+            drawn = draw.choice(shape, np.concatenate([marks, -marks])) + gaps
         case "saturating":
             drawn = draw.choice(shape, np.concatenate([_OVERFLOWS, np.negative(_OVERFLOWS)]))
         case "offset":

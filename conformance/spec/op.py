@@ -17,6 +17,7 @@ from conformance.arrays import Array, Outputs
 from conformance.bounds import Bounded, Expected, Profile
 from conformance.dialects import DialectName, arithmetic_of
 from conformance.errors import InputError
+from conformance.spec.design import Design
 from conformance.spec.draw import Draw, Pattern
 
 Size = Annotated[int, Meta(ge=1, le=1 << 24)]
@@ -78,6 +79,7 @@ class Op:
     has_dialects: bool = False  # its cases may say which dialect to run, and at what size to build it first
     # What it takes from its `dialect`. A port of one dialect also runs the cases of those that give the same.
     variant: Callable[[DialectName], object] = arithmetic_of
+    design: Design | None = None  # of its generated cases; without one, it is worked out from its suites
     function_name: str = ""
     # If a call may give options by position, as its framework does: all that it may give so, in order.
     argument_order: tuple[str, ...] = ()
@@ -123,6 +125,12 @@ class Op:
             shapes = (keywords[0].replace(name=name, default=None, annotation=Shape | None) for name in own)
             keywords = [*keywords[:2], *shapes]
         return {keyword.name: keyword for keyword in keywords}
+
+    @cached_property
+    def setting_types(self) -> dict[str, Any]:
+        """All that a case may set."""
+        types = {name: keyword.annotation for name, keyword in (self.draw_keywords | self.options).items()}
+        return types | ({"dialect": DialectName, "built_for": tuple[Size, Size]} if self.has_dialects else {})
 
     def drawn(self, draw: Draw, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         keywords = {name: settings.get(name, one.default) for name, one in self.draw_keywords.items()}

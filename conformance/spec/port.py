@@ -36,6 +36,7 @@ class Outcome:
     reason: str = ""
     slack: Array | None = None  # of an output that was worked back from what a runtime made of it
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict, kw_only=True)  # of outputs not kept
+    seconds: float = field(default=0.0, compare=False, kw_only=True)  # that the port took
     # In a graph, the outputs that were skipped or went wrong. One that is in `outputs` too is a stand-in.
     troubles: Mapping[str, "Outcome"] = field(default_factory=dict)
     rows: Sequence[Any] = ()  # of outputs that had to be judged where the port ran, as a module's boxes are

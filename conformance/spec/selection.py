@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from conformance.errors import InputError
-from conformance.spec.case import Case
+from conformance.spec.case import Case, case_named
 
 MAX_WORDS = 200
 _OPERATORS = {"and", "or", "not", "(", ")"}
@@ -15,6 +15,11 @@ _OPERATORS = {"and", "or", "not", "(", ")"}
 def select(cases: Sequence[Case], expression: str | None) -> list[Case]:
     if not expression or not expression.strip():
         return list(cases)
+    listed = {case.id for case in cases}
+    unlisted = (
+        case_named(word, cases[0].seed) for word in words_of(expression) if cases and word not in listed
+    )
+    cases = [*cases, *filter(None, unlisted)]
     if named := [case for case in cases if case.id == expression]:
         return named
     matches = matching(expression, (case.id for case in cases))

@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 import msgspec
 
-from conformance.dialects import DialectName
 from conformance.documents import converted, read_toml
 from conformance.errors import InputError
 from conformance.spec import OPS, Op
@@ -83,9 +82,7 @@ def read_suite(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _combinations(op: Op, table: dict[str, Any], room: int) -> list[dict[str, Any]]:
     keywords = op.draw_keywords | op.options
-    types = {name: keyword.annotation for name, keyword in keywords.items()}
-    if op.has_dialects:
-        types |= {"dialect": DialectName, "built_for": tuple[Size, Size]}
+    types = op.setting_types
     if unknown := [name for name in table if name not in types]:
         raise InputError(f"{op.name} has no setting `{unknown[0]}`; it has {', '.join(types)}")
     axes = {name: _axis(name, values, types[name]) for name, values in table.items()}

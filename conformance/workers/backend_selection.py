@@ -1,37 +1,46 @@
 """Which backends take part in a run."""
 
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.spec import Port
 from conformance.workers.backend import BackendSpec, Unavailable
-from conformance.workers.execution import loading
+from conformance.workers.execution import BackendPool, loading
 from conformance.workers.pool import WorkerSettings, workers
 from conformance.workers.registry import BUILT_IN, REFERENCE_BACKEND
 
 
-def line_up(
+@contextmanager
+def started_backends(
     specs: Sequence[BackendSpec], settings: WorkerSettings, *, required: bool = True
-) -> tuple[list[Port], list[str]]:
-    """The backends that load, the reference's first, and a note on each that does not."""
+) -> Iterator[tuple[dict[Port, BackendPool], list[str]]]:
+    """The backends that load, the reference's first, each in its worker; and a note on each that does not."""
     specs = sorted(dict.fromkeys(specs), key=lambda spec: spec.source != REFERENCE_BACKEND)
     if shared := [name for name, count in Counter(spec.name for spec in specs).items() if count > 1]:
         raise InputError(f"two backends are both called {shared[0]}; rename one of the files")
-    backends, notes = [], []
+    backends, notes = {}, []
     with ExitStack() as stack:
-        probes = [loading(stack.enter_context(workers(replace(settings, jobs=1))), spec) for spec in specs]
-        for spec, finish in zip(specs, probes, strict=True):
+        owners = [stack.enter_context(ExitStack()) for _ in specs]
+        pools = [owner.enter_context(workers(replace(settings, jobs=1))) for owner in owners]
+        probes = list(map(loading, pools, specs))
+        for spec, owner, pool, finish in zip(specs, owners, pools, probes, strict=True):
             try:
-                backends.append(finish())
+                backends[finish()] = BackendPool(pool, spec, settings.timeout)
             except Unavailable as error:
                 if required:
                     raise error.refusal(spec.source) from error
                 notes.append(f"{spec.name} was not run: {error}")
-    return backends, notes
+                owner.close()
+        yield backends, notes
+
+
+def line_up(specs: Sequence[BackendSpec], settings: WorkerSettings) -> tuple[list[Port], list[str]]:
+    with started_backends(specs, settings) as (backends, notes):
+        return list(backends), notes
 
 
 def declared_dialect(sources: Sequence[str]) -> DialectName | None:

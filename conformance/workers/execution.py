@@ -1,18 +1,19 @@
 """Running calls on a backend in worker processes, and saying what came of each."""
 
 import sysconfig
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
-from functools import cache, partial
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from conformance.arrays import Array, Outputs
+from conformance.errors import InputError
 from conformance.graph.layout import misfit
 from conformance.graph.nodes import Graph, Node, as_graph
 from conformance.spec import OPS, Call, Outcome, Port
@@ -24,8 +25,8 @@ from conformance.workers.backend import (
     Unavailable,
     WorkerSpoiled,
 )
-from conformance.workers.give_up import GiveUp
 from conformance.workers.guards import GuardedCall
+from conformance.workers.journal import take_entries, write_entry
 from conformance.workers.pool import (
     LOAD_TIMEOUT,
     WorkerHung,
@@ -36,11 +37,15 @@ from conformance.workers.pool import (
     workers,
 )
 from conformance.workers.registry import BUILT_IN, REFERENCE_BACKEND, load_backend
+from conformance.workers.resources import memory_limit, own_seconds
 
 MAX_OUTPUT_ELEMENTS = 1 << 26
 _LARGE_OUTPUT = 1 << 18
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(np.__file__).parents[1]))
-_CALLS_AHEAD = 32
+_USUAL_GROWTH = 16
+CALLS_PER_TASK = 32
+# A task starts no further call after this long, so that its time limit is in effect each call's.
+_TASK_SECONDS = 0.25
 
 
 def loading(pool: Workers, spec: BackendSpec) -> Callable[[], Port]:
@@ -56,58 +61,70 @@ def loading(pool: Workers, spec: BackendSpec) -> Callable[[], Port]:
     return finish
 
 
-@dataclass(frozen=True)
+@dataclass
 class BackendPool:
-    """Workers with a backend loaded. They make the calls themselves, so tensors travel one way only."""
+    """One worker with a backend loaded. It makes the calls itself, so tensors travel one way only."""
 
     _workers: Workers
     _spec: BackendSpec
-    _timeout: float
+    timeout: float
+    _is_loaded: bool = False
 
     def run(self, make: Callable[[], Call]) -> Outcome:
         return next(self.run_all([make]))
 
-    def run_all(self, makers: Sequence[Callable[[], Call]], ops: Sequence[str] = ()) -> Iterator[Outcome]:
-        """An outcome for each call, in order. Given their `ops`, it gives up on those that keep failing."""
-        give_up = GiveUp()
-        futures: dict[int, Future[Outcome]] = {}
+    def run_all(self, makers: Sequence[Callable[[], Call]]) -> Iterator[Outcome]:
+        """An outcome for each call, in order."""
+        done = 0
+        while done < len(makers):
+            outcomes, loss = self.run_some(makers[done : done + CALLS_PER_TASK], self.timeout)
+            outcomes += [Outcome("error", reason=str(loss))] if loss else []
+            done += len(outcomes)
+            yield from outcomes
 
-        def refusal(index: int) -> str:
-            return give_up.refusal(ops[index]) if ops else ""
+    def run_some(
+        self,
+        makers: Sequence[Callable[[], Call]],
+        timeout: float,
+        spool: Path | None = None,
+        spare_bytes: int = 0,
+    ) -> tuple[list[Outcome], WorkerLost | None]:
+        """The outcomes of the first calls, and how the worker was lost on the next, if it was."""
+        self._load()
+        journal, loss = self._workers.scratch / "journal", None
+        task = self._workers.submit(
+            _attempt_some, self._spec, makers, journal, spool, spare_bytes, timeout=timeout + _TASK_SECONDS
+        )
+        try:
+            self._workers.result(task)
+        except WorkerLost as error:
+            self._is_loaded = False
+            loss = WorkerHung(f"did not finish in {timeout:g} s") if isinstance(error, WorkerHung) else error
+        outcomes = take_entries(journal)
+        return outcomes, loss if len(outcomes) < len(makers) else None
 
-        for index in range(len(makers)):
-            if reason := refusal(index):
-                for ahead in [ahead for ahead in futures if refusal(ahead)]:
-                    futures.pop(ahead).cancel()
-                yield Outcome("error", reason=reason)
-                continue
-            for ahead in range(index, min(index + _CALLS_AHEAD, len(makers))):
-                if ahead not in futures and not refusal(ahead):
-                    futures[ahead] = self._workers.submit(
-                        _attempt, self._spec, makers[ahead], timeout=self._timeout
-                    )
-            op = ops[index] if ops else ""
-            try:
-                outcome = self._workers.result(futures.pop(index))
-            except WorkerLost as error:
-                give_up.lost(op, self._timeout if isinstance(error, WorkerHung) else None)
-                outcome = Outcome("error", reason=str(error))
-            if outcome.status == "ran":
-                give_up.answered(op)
-            yield outcome
+    def stop(self) -> None:
+        self._workers.stop()
+
+    def _load(self) -> None:
+        """Outside any call's time limit."""
+        try:
+            self._is_loaded = self._is_loaded or bool(loading(self._workers, self._spec)())
+        except Unavailable as error:
+            raise InputError(f"the backend {self._spec.source} did not load again: {error}") from error
 
 
 @contextmanager
 def backend_pool(spec: BackendSpec, settings: WorkerSettings) -> Iterator[BackendPool]:
-    with workers(settings, prepare=partial(_preload, spec)) as pool:
+    with workers(replace(settings, jobs=1)) as pool:
         yield BackendPool(pool, spec, settings.timeout)
 
 
 def run_calls(
-    spec: BackendSpec, makers: Sequence[Callable[[], Call]], settings: WorkerSettings, ops: Sequence[str] = ()
+    spec: BackendSpec, makers: Sequence[Callable[[], Call]], settings: WorkerSettings
 ) -> Iterator[Outcome]:
     with backend_pool(spec, settings) as pool:
-        yield from pool.run_all(makers, ops)
+        yield from pool.run_all(makers)
 
 
 @cache
@@ -147,11 +164,6 @@ def failed(error: BaseException, spec: BackendSpec) -> Outcome:
     if isinstance(error, NotImplementedError):
         return Outcome("skip", reason=" ".join(str(error).split()) or "not implemented")
     return Outcome("error", reason=explain(error, spec))
-
-
-def _preload(spec: BackendSpec) -> None:
-    with suppress(Unavailable):  # the first task tries again, and reports it
-        loaded(spec)
 
 
 def describe(spec: BackendSpec) -> Port:
@@ -207,20 +219,34 @@ def _by_nodes(backend: Backend, spec: BackendSpec, graph: Graph) -> Outcome:
     return Outcome("ran", outputs)
 
 
-def _attempt(spec: BackendSpec, make: Callable[[], Call]) -> Outcome:
+def _attempt_some(
+    spec: BackendSpec,
+    makers: Sequence[Callable[[], Call]],
+    journal: Path,
+    spool: Path | None,
+    spare_bytes: int,
+) -> None:
+    deadline = time.monotonic() + _TASK_SECONDS
+    with journal.open("wb") as file, memory_limit(spare_bytes):
+        for make in makers:
+            write_entry(file, _attempt(spec, make()), spool)
+            if time.monotonic() > deadline:
+                return
+
+
+def _attempt(spec: BackendSpec, call: Call) -> Outcome:
+    start = own_seconds()
     try:
-        call = make()
-        return _unless_oversized(attempt(loaded(spec), spec, call), call)
-    except Unavailable as error:
-        return Outcome("error", reason=f"did not load again: {error}")
+        outcome = replace(attempt(loaded(spec), spec, call), seconds=own_seconds() - start)
     except WorkerSpoiled as error:
         retire_worker(str(error))
+    return _unless_oversized(outcome, call)
 
 
 def _unless_oversized(outcome: Outcome, call: Call) -> Outcome:
-    """The parent holds all outputs at once, so a large one of the wrong size stays here."""
+    """Wrong outputs are kept until the run ends, so a large one of the wrong size stays here."""
     for name, output in outcome.outputs.items():
-        if output.size > _LARGE_OUTPUT + sum(tensor.size for tensor in call.tensors.values()):
+        if output.size > _LARGE_OUTPUT + _USUAL_GROWTH * sum(tensor.size for tensor in call.tensors.values()):
             expected = call.expect().get(name)
             if expected is None or output.size > expected.value.size:
                 wanted = f", not {expected.value.shape}" if expected else ""

@@ -29,6 +29,10 @@ class GiveUp:
         (self._hangs if waited else self._crashes)[op] += price
         self._streak += price
 
+    @property
+    def is_untroubled(self) -> bool:
+        return not self._streak
+
     def refusal(self, op: str) -> str:
         """Why no further case of `op` is run, or nothing."""
         if self._hangs[op] + self._crashes[op] >= MAX_OP_SECONDS:

@@ -26,7 +26,7 @@ LOAD_TIMEOUT = 180
 LAST_PRINTED = "; last printed: "
 _SPOILED_EXIT = 86
 _LAST_WORDS_BYTES = 4096
-_BROKEN = "a worker process died outside any case: it was killed, or the backend did not load again"
+_BROKEN = "a worker process died outside any case"
 
 
 class WorkerLost(Exception):
@@ -48,7 +48,7 @@ class WorkerSettings:
 @dataclass(frozen=True)
 class Workers:
     _pool: pebble.ProcessPool
-    _logs: Path
+    scratch: Path  # a folder that goes when the pool does
 
     def submit(self, task: Callable[..., Result], *arguments: Any, timeout: float | None) -> "Future[Result]":
         self._require_running()
@@ -64,7 +64,11 @@ class Workers:
         except TimeoutError as error:
             raise WorkerHung(f"did not finish in {error.args[-1]:g} s") from error
         except pebble.ProcessExpired as error:
-            raise WorkerLost(_cause_of_death(error.exitcode, self._logs / str(error.pid))) from error
+            raise WorkerLost(_cause_of_death(error.exitcode, self.scratch / str(error.pid))) from error
+
+    def stop(self) -> None:
+        """A thread that waits for a result gets an error."""
+        self._pool.stop()  # type: ignore[no-untyped-call]
 
     def _require_running(self) -> None:
         if not self._pool.active:
@@ -72,13 +76,12 @@ class Workers:
 
 
 @contextmanager
-def workers(settings: WorkerSettings, prepare: Callable[[], object] | None = None) -> Iterator[Workers]:
-    """Fresh processes, each of which calls `prepare` outside any task's time limit."""
+def workers(settings: WorkerSettings) -> Iterator[Workers]:
     with (
         worker_context(preload=["conformance.workers.preloaded"]) as context,
         tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch,
     ):
-        arguments = [Path(scratch), settings, prepare, USER_FILES]
+        arguments = [Path(scratch), settings, USER_FILES]
         pool = pebble.ProcessPool(
             settings.jobs, initializer=_start_worker, initargs=arguments, context=context
         )
@@ -101,9 +104,7 @@ def retire_worker(reason: str) -> NoReturn:
 _log_descriptor: int | None = None
 
 
-def _start_worker(
-    scratch: Path, settings: WorkerSettings, prepare: Callable[[], object] | None, ops: list[Path]
-) -> None:
+def _start_worker(scratch: Path, settings: WorkerSettings, ops: list[Path]) -> None:
     global _log_descriptor
     tie_to_parent()
     multiprocessing.set_start_method(None, force=True)  # a backend's own processes start as in a script
@@ -120,10 +121,6 @@ def _start_worker(
     threadpool_limits(settings.threads)
     os.environ["OMP_NUM_THREADS"] = str(settings.threads)  # for the libraries that load later
     load_op_files(ops)
-    if prepare:
-        faulthandler.dump_traceback_later(LOAD_TIMEOUT, exit=True)
-        prepare()
-        faulthandler.cancel_dump_traceback_later()
 
 
 def _start_task(task: Callable[..., Result], *arguments: Any) -> Result:

@@ -76,7 +76,8 @@ def test_a_backend_that_loads_only_once(gate, port, tmp_path):
         if os.path.exists({str(tmp_path / "mark")!r}):
             os._exit(1)
         os.mkdir({str(tmp_path / "mark")!r})
-        def upsample(x): ...
+        def upsample(x):
+            os._exit(1)
     """)
     with pytest.raises(InputError, match="did not load again"):
         gate(once, selection="upsample/")
@@ -91,7 +92,9 @@ def test_giving_up_is_the_same_for_any_number_of_workers(port, tmp_path, monkeyp
         def upsample(x, *, stride):
             return x.repeat(stride, 2).repeat(stride, 3)
     """)
-    plan = partial(Plan, [str(broken)], "avgpool/ or (upsample/ and not stride:-)", seed=3)
+    plan = partial(
+        Plan, [str(broken)], "(avgpool/ or upsample/ and not stride:-) and not (+crossed or +big)", seed=3
+    )
     for jobs in (1, 3):
         results = run_gate(plan(workers=WorkerSettings(jobs)))
         write_reports(results, tmp_path / str(jobs))

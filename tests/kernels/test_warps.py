@@ -18,6 +18,7 @@ def warps(monkeypatch):
 
 def test_the_ops_that_reduce_or_scatter_pass(cli):
     selection = "avgpool/ or softmax/ or batchnorm/ or convert_weights/ or maxpool_backward/"
+    selection = f"({selection}) and not (+again or +crossed or +big)"
     done = cli("run", "-b", "cupy-host", "-k", selection, "--no-skips", "-j", 1)
     assert done.returncode == 0, done.stdout + done.stderr
 

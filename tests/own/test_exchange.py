@@ -46,7 +46,9 @@ def test_the_c_example_conforms(cli, tmp_path):
     if "cJSON.h" in built.stderr and "No such file" in built.stderr:
         pytest.skip("the C example needs cJSON (Debian: libcjson-dev)")
     assert built.returncode == 0, built.stderr
-    assert cli("export", "my export", "-k", "upsample/ or maxpool/").returncode == 0
+    assert (
+        cli("export", "my export", "-k", "(upsample/ or maxpool/) and not (+crossed or +big)").returncode == 0
+    )
     assert cli("check", "my export").returncode == 2
     subprocess.run([tmp_path / "example", tmp_path / "my export"], check=True)
     result = cli("check", "my export", "--json")

@@ -19,6 +19,7 @@ def rescale(x: Bounded, *, gain: float = 1.0) -> Bounded:
 """
 SUITE = '[[cases]]\nop = "acme.rescale"\nshape = [2, 3]\nvalues = "normal"\ngain = [1.0, 0.3]'
 FLAGS = ("--ops", "own.py", "--cases", "suite.toml")
+WRITTEN = ("-k", "acme and 2x3+normal")  # the suite's own cases
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,7 @@ def files(tmp_path, monkeypatch):
 def test_run_fails_a_wrong_kernel_and_shrink_writes_its_script(cli):
     (row,) = (
         row
-        for row in json.loads(cli("run", "-b", "wrong.py", *FLAGS, "--json").stdout)["rows"]
+        for row in json.loads(cli("run", "-b", "wrong.py", *FLAGS, *WRITTEN, "--json").stdout)["rows"]
         if row["wrong"]
     )
     assert "--ops own.py" in row["rerun"] and "gain were 1.0" in row["diagnosis"]
@@ -49,7 +50,7 @@ def test_an_op_without_cases_is_inconclusive(cli, tmp_path):
 
 
 def test_export_and_check(cli, tmp_path):
-    assert "check out --ops own.py" in cli("export", "out", *FLAGS, "-k", "acme").stdout
+    assert "check out --ops own.py" in cli("export", "out", *FLAGS, "-k", "acme and not +big").stdout
     for case in json.loads((tmp_path / "out/manifest.json").read_text())["cases"]:
         x = np.fromfile(tmp_path / "out" / case["inputs"][0]["file"], "f")
         (x * np.float32(case["options"]["gain"])).tofile(tmp_path / "out" / case["outputs"][0]["file"])
@@ -59,7 +60,7 @@ def test_export_and_check(cli, tmp_path):
 def test_the_plugin(tmp_path):
     flags = ["--conformance=wrong.py", "--conformance-ops=own.py", "--conformance-cases=suite.toml"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", *flags], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-m", "pytest", *flags, *WRITTEN], cwd=tmp_path, capture_output=True, text=True
     )
     assert "1 failed, 1 passed" in done.stdout
 

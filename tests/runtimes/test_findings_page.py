@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from conformance.judge.baselines import load_baselines
-from conformance.spec.suite import load_cases
+from conformance.spec.generated import all_cases
 
 PAGE = Path(__file__).parents[2] / "docs/evidence/findings.md"
 ROW = re.compile(
@@ -17,7 +17,7 @@ ROW = re.compile(
 
 @pytest.fixture(scope="module")
 def baselines():
-    return load_baselines([], {case.id for case in load_cases()})
+    return load_baselines([], {case.id for case in all_cases()})
 
 
 def rows():

@@ -31,7 +31,7 @@ def upsample(x, *, stride, scale):
         raise NotImplementedError("no downsampling")
     return x.repeat(stride, 2).repeat(stride, 3) * np.float32(scale)
 """
-FEW = "1x2x1x5 or avgpool/defaults or logistic/defaults or l2norm/defaults"
+FEW = "(1x2x1x5 or avgpool/defaults or logistic/defaults or l2norm/defaults) and not (+crossed or +big)"
 
 
 def verdict_of(cases, profile, change, **fields):

@@ -34,6 +34,9 @@ def _run(call: Call) -> Any:
         raise NotImplementedError("OpenCV is held to the darknets' CPU code")
     if _misreads_pointwise(call):
         raise NotImplementedError("OpenCV subsamples for a 1×1 convolution with a stride, as the fork does")
+    if call.name == "connected" and call.inputs[0].ndim == 2:
+        # It would first allocate the weights for that image, which may take gigabytes.
+        raise NotImplementedError("OpenCV takes a cfg without a height and a width for one of 416×416")
     return run_head(call) if call.name in HEADS else through_files(_run_network, call)
 
 

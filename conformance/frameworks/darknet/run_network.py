@@ -22,6 +22,8 @@ from conformance.graph.layout import misfit
 from conformance.spec import OPS, Call
 from conformance.workers.backend import PartlyJudged, RunNetwork, parameters_of
 
+_IMAGE_LAYERS = {"convolutional", "deconvolutional", "maxpool", "upsample"}
+
 
 def stageable_ops() -> frozenset[str]:
     """The ops that a `run_network` can stand in for. A cost layer would need a truth."""
@@ -84,6 +86,8 @@ def through_files(
     last = str(len(network.layers) - 1)
     if last not in outputs:
         raise ValueError(f"run_network returned nothing for the last layer, {last}")
+    if call.name in _IMAGE_LAYERS:  # which spares a reference for its shape alone
+        return {"output": outputs[last]}
     name, expected = next(iter(call.expect().items()))
     fits = outputs[last].shape == (len(staged.x), *network.layers[-1].result_shape)
     return {name: outputs[last].reshape(expected.value.shape) if fits else outputs[last]}

@@ -1,6 +1,7 @@
 """The inputs on which conversions go wrong, as named sets of codes. Each is used with both signs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -22,10 +23,18 @@ NarrowingSet = Literal[
     "infinite",
     "nan",
     "nan-low-payload",
+    "sprinkled",
+    "sprinkled-nonfinite",
 ]
-WideningSet = Literal["zeros", "subnormal", "normal", "infinite", "nan"]
+WideningSet = Literal["zeros", "subnormal", "normal", "infinite", "nan", "sprinkled", "sprinkled-nonfinite"]
 
 _RANDOM_COUNT = 2048
+# Rare among ordinary values, so that most vectors have none, and some have one in any lane.
+_SPRINKLES = {
+    "sprinkled": ("zeros", "subnormal", "ties", "largest"),
+    "sprinkled-nonfinite": ("infinite", "nan", "nan-low-payload", "overflow"),
+}
+_ONE_IN = 128
 
 
 def narrowing_inputs(
@@ -40,7 +49,7 @@ def narrowing_inputs(
     representable = source.codes(widen(target.values(np.arange(target.infinity)), source))
     payloads = np.append(1 << np.arange(source.fraction_bits), top_fraction)
     lowest_kept = 1 << (source.fraction_bits - target.fraction_bits)
-    sets: dict[NarrowingSet, Callable[[], Array]] = {
+    sets: dict[str, Callable[[], Array]] = {
         "zeros": lambda: np.array([0]),
         "representable": lambda: representable,
         "ties": lambda: halfway[:-1],
@@ -56,19 +65,37 @@ def narrowing_inputs(
             source.infinity + np.append(payloads[payloads < lowest_kept], lowest_kept - 1)
         ),
     }
-    return _signed(draw, sets[values](), shape, source)
+    return _filled(draw, values, shape, source, sets, ordinary="random")
 
 
 def widening_inputs(draw: Draw, values: WideningSet, shape: Shape | None, source: Layout) -> Array:
     """Between them, the sets hold every bit pattern."""
-    ranges: dict[WideningSet, tuple[int, int]] = {
+    ranges: dict[str, tuple[int, int]] = {
         "zeros": (0, 1),
         "subnormal": (1, source.min_normal),
         "normal": (source.min_normal, source.infinity),
         "infinite": (source.infinity, source.infinity + 1),
         "nan": (source.infinity + 1, source.sign_bit),
     }
-    return _signed(draw, np.arange(*ranges[values]), shape, source)
+    sets = {name: partial(np.arange, *ends) for name, ends in ranges.items()}
+    return _filled(draw, values, shape, source, sets, ordinary="normal")
+
+
+def _filled(
+    draw: Draw,
+    values: str,
+    shape: Shape | None,
+    source: Layout,
+    sets: Mapping[str, Callable[[], Array]],
+    ordinary: str,
+) -> Array:
+    if values not in _SPRINKLES:
+        return _signed(draw, sets[values](), shape, source)
+    filled = _signed(draw, sets[ordinary](), shape, source)
+    for name in (name for name in _SPRINKLES[values] if name in sets and filled.size):
+        places = draw.integers([filled.size // _ONE_IN + 1], 0, filled.size - 1)
+        filled.flat[places] = _signed(draw, sets[name](), places.shape, source)
+    return filled
 
 
 def _one_bit_past(halfway: Array, source: Layout, target: Layout) -> Array:

@@ -15,6 +15,7 @@ Points = Literal[
     "inside",
     "around",
     "lattice",
+    "flow",
     "clustered",
     "edges",
     "outside-band",
@@ -32,7 +33,7 @@ Points = Literal[
 Precision = Literal["float32", "float64"]
 
 _DEFAULT_OUTPUT = {2: (6, 9), 3: (3, 4, 6)}
-MAX_SAMPLES = 1 << 20
+MAX_SAMPLES = 1 << 23
 
 
 def draw_forward(
@@ -98,6 +99,8 @@ def _grid(draw: Draw, points: Points, axes: list[Axis], shape: Dims, dtype: Prec
     """Each point is of its kind along one axis or along all; an inside coordinate hides nothing."""
     if points == "lattice":
         return _lattice(draw, shape)
+    if points == "flow":  # each pixel moves a few from its place
+        return _lattice(draw, shape) + draw.uniform([*shape, len(axes)], -5, 5) / [axis.size for axis in axes]
     grid = np.stack([_KINDS[points](draw, axis, shape, dtype) for axis in axes], axis=-1)
     if points in ("around", "clustered"):
         return grid

@@ -20,8 +20,8 @@ from conformance.judge.baselines import load_baselines
 from conformance.judge.results import REFERENCE, Claim, Results
 from conformance.progress import Progress, no_progress
 from conformance.spec import OPS, Call, Case, Outcome, Port
+from conformance.spec.generated import all_cases
 from conformance.spec.selection import select
-from conformance.spec.suite import load_cases
 from conformance.wording import counted
 from conformance.workers.registry import BUILT_IN
 
@@ -67,7 +67,7 @@ def check_export(
     plan = replace(plan, job=["check", str(folder), "--name", name])
     if name in (*BUILT_IN, REFERENCE) or name.startswith("golden:"):
         name += " (exported)"  # or it would be taken for that backend, baselines and all
-    built_in = {case.id: case for case in load_cases()}
+    built_in = {case.id: case for case in all_cases()}
     stored = {
         entry.id: _stored(folder, entry, built_in.get(entry.id)) for entry in read_manifest(folder).cases
     }
@@ -86,6 +86,12 @@ def check_export(
         folder, [case.entry for case in stored.values()], {case.id for case in cases}
     )
     claims = [_with_age(claim, old, renewed) for claim in results.claims]
+    answered = {row.op for row in results.rows if row.status != "skip"}
+    if absent := sum(
+        case.is_big and case.op in answered and case.id not in stored for case in built_in.values()
+    ):
+        scope = f" The export lacks {counted(absent, 'big case')} of these ops."
+        claims = [replace(one, sentence=one.sentence + scope * (one.verdict == "conforms")) for one in claims]
     return replace(results, claims=claims)
 
 
@@ -112,7 +118,12 @@ def _stored(folder: Path, entry: ExportedCase, namesake: Case | None) -> _Stored
         raise InputError(f"{folder / MANIFEST}: {entry.id}: {entry.op} has no output {unknown[0]!a}")
     if namesake and namesake.call().digest() == entry.digest:
         return _StoredCase(
-            entry.op, namesake.settings, has_golden=namesake.has_golden, folder=folder, entry=entry
+            entry.op,
+            namesake.settings,
+            has_golden=namesake.has_golden,
+            tier=namesake.tier,
+            folder=folder,
+            entry=entry,
         )
     return _StoredCase(entry.op, {"dialect": entry.dialect}, folder=folder, entry=entry)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from conformance.jobs.run.op_run import is_beyond_it
 from conformance.jobs.run.plan import Plan
 from conformance.judge.results import REFERENCE, Claim, Row
 from conformance.spec import OPS, Case
@@ -45,7 +46,8 @@ def _claim(plan: Plan, backend: Port, rows: Sequence[Row], cases: Mapping[str, C
     ops = (
         ", ".join(scopes) if len(scopes) <= _MOST_OPS_NAMED else f"{len(scopes)} ops, which the report lists"
     )
-    others = {"known to be wrong": known, "undecided": undecided}
+    too_big = {row.case for row in rows if row.status == "skip" and is_beyond_it(row.diagnosis)}
+    others = {"known to be wrong": known, "undecided": undecided, "too big for it, and unchecked": too_big}
     rest = [
         f"; {len(found):,} {'is' if len(found) == 1 else 'are'} {what}"
         for what, found in others.items()

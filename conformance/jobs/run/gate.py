@@ -1,28 +1,29 @@
-"""The main job: each backend over its cases, then the comparisons, then the baselines."""
+"""The main job: the backends and the comparisons, then the causes, then the baselines."""
 
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from conformance.errors import InputError
-from conformance.frameworks.goldens import built_in_references
 from conformance.jobs.run.claims import claims_of
-from conformance.jobs.run.comparisons import Judgement, judge_case
+from conformance.jobs.run.comparisons import Judgement
 from conformance.jobs.run.explain import Work, explain_failures
 from conformance.jobs.run.like import like_model
+from conformance.jobs.run.pipeline import judge_in_worker, run_and_judge
 from conformance.jobs.run.plan import Plan
 from conformance.judge.baselines import Known, apply_baselines, load_baselines
 from conformance.judge.results import REFERENCE, Results, Row
 from conformance.judge.write_baseline import accept_failures
 from conformance.progress import Progress, no_progress
-from conformance.spec import Case, Outcome, Port
+from conformance.spec import Case, Port
+from conformance.spec.generated import all_cases
 from conformance.spec.selection import select
-from conformance.spec.suite import load_cases
-from conformance.workers.backend_selection import line_up
-from conformance.workers.execution import run_calls
-from conformance.workers.pool import WorkerLost, workers
+from conformance.workers.backend_selection import started_backends
+from conformance.workers.pool import workers
 from conformance.workers.registry import REFERENCE_BACKEND, require_known
 
 _CASES_PER_TASK = 16
@@ -32,7 +33,7 @@ def run_gate(
     plan: Plan, progress: Progress = no_progress, on_start: Callable[[], None] | None = None
 ) -> Results:
     """`on_start` is called once the plan has proved sound, so that a mistyped call destroys nothing."""
-    every_case = load_cases(plan.suites, seed=plan.seed)
+    every_case = all_cases(plan.suites, seed=plan.seed)
     plan, like = like_model(plan) if plan.like else (plan, [])
     every_case = [*every_case, *like]
     baselines = load_baselines(plan.baseline_files(), {case.id for case in every_case})
@@ -40,48 +41,32 @@ def run_gate(
     require_known(plan.backends)
     if on_start:
         on_start()
-    backends, notes = line_up(plan.specs(), plan.workers, required=bool(plan.backends))
-    outcomes: dict[Case, list[tuple[Port, Outcome | None]]] = defaultdict(list)
-    for port in backends:
-        cases = [case for case in selected if case.op in port.ops]
-        if not cases and not plan.backends:
-            notes.append(f"{port.name} has none of the selected ops")
-        found: Iterable[Outcome | None] = [None] * len(cases)
-        if port.name != REFERENCE_BACKEND:
-            calls, ops = [case.call for case in cases], [case.op for case in cases]
-            found = run_calls(plan.spec(port.source), calls, plan.workers, ops)
-        for done, (case, outcome) in enumerate(zip(cases, found, strict=True), start=1):
-            outcomes[case].append((port, outcome))
-            progress(port.name, done, len(cases))
-    if not plan.backends:  # a default backend that has nothing to run was not asked for
-        backends = [one for one in backends if any(case.op in one.ops for case in selected)]
-    work = [(case, outcomes[case]) for case in selected if case in outcomes]
-    judgements = judge_all(work, plan, baselines, progress)
-    return conclude(plan, backends, judgements, selected, baselines, notes)
+    with tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as spool:
+        with started_backends(plan.specs(), plan.workers, required=bool(plan.backends)) as (pools, notes):
+            offered = [case for case in selected if any(case.op in port.ops for port in pools)]
+            work, judgements = run_and_judge(offered, pools, plan, Path(spool), progress)
+        if unlisted := judgements.keys() - {case.id for case in every_case}:
+            baselines = load_baselines(plan.baseline_files(), unlisted | {case.id for case in every_case})
+        explain_failures(work, judgements, baselines, plan, progress)
+    # A default backend that has nothing to run was not asked for.
+    backends = [port for port in pools if plan.backends or any(case.op in port.ops for case in selected)]
+    notes += [f"{port.name} has none of the selected ops" for port in pools if port not in backends]
+    cases = list({case.id: case for case in (*selected, *(case for case, _ in work))}.values())
+    in_order = {case.id: judgements[case.id] for case in cases if case.id in judgements}
+    return conclude(plan, backends, in_order, cases, baselines, notes)
 
 
 def judge_all(work: Work, plan: Plan, baselines: Sequence[Known], progress: Progress) -> dict[str, Judgement]:
-    references = plan.references or built_in_references()
+    """For outcomes that are there already."""
     batches = [work[start : start + _CASES_PER_TASK] for start in range(0, len(work), _CASES_PER_TASK)]
     judgements: dict[str, Judgement] = {}
-    with workers(plan.workers) as pool:
-        futures = [
-            pool.submit(_judge_batch, batch, references, plan.strict, timeout=None) for batch in batches
-        ]
-        for batch, future in zip(batches, futures, strict=True):
-            try:
-                judgements |= zip((case.id for case, _ in batch), pool.result(future), strict=True)
-            except WorkerLost as error:
-                raise InputError(
-                    f"the worker comparing {batch[0][0].id} and its neighbours {error}"
-                ) from error
+    with ThreadPoolExecutor(plan.workers.jobs) as threads, workers(plan.workers) as judges:
+        found = threads.map(lambda batch: judge_in_worker(judges, batch, plan), batches)
+        for batch, judged in zip(batches, found, strict=True):
+            judgements |= zip((case.id for case, _ in batch), judged, strict=True)
             progress("comparing", len(judgements), len(work))
     explain_failures(work, judgements, baselines, plan, progress)
     return judgements
-
-
-def _judge_batch(batch: Work, references: Path, strict: bool) -> list[Judgement]:
-    return [judge_case(case, outcomes, references, strict=strict) for case, outcomes in batch]
 
 
 def conclude(

@@ -14,8 +14,8 @@ from conformance.jobs.shrink.search import BudgetSpent, Search
 from conformance.jobs.shrink.settings import shrink_settings
 from conformance.jobs.shrink.values import flatten_large, shrink_points, shrink_values
 from conformance.spec import OPS, Call, Case, Outcome
+from conformance.spec.generated import all_cases
 from conformance.spec.selection import select
-from conformance.spec.suite import load_cases
 from conformance.workers.backend import BackendSpec, Unavailable
 from conformance.workers.execution import BackendPool, loading
 from conformance.workers.pool import LOAD_TIMEOUT, WorkerSettings, workers
@@ -33,7 +33,7 @@ class Shrunk:
 
 def find_case(name: str, suites: list[Path], seed: int | None) -> Case:
     try:
-        first, *others = select(load_cases(suites, seed=seed), name)
+        first, *others = select(all_cases(suites, seed=seed), name)
     except InputError as error:
         raise InputError(str(error).replace("-k ", "", 1)) from error
     if others:
@@ -53,8 +53,10 @@ def shrink_case(
         if case.op not in backend.ops:
             raise InputError(f"{spec.name} has no {case.op}")
 
+        worker = BackendPool(pool, spec, settings.timeout)
+
         def run(call: Call) -> Outcome:
-            return BackendPool(pool, spec, settings.timeout).run(partial(replace, call))
+            return worker.run(partial(replace, call))
 
         call = case.call()
         outcome = run(call)

@@ -1,5 +1,6 @@
 """What follows the sums in every layer with weights: batch norm if it has one, the bias, the activation."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,9 +25,10 @@ from conformance.spec import Dims, Draw, Pattern, companion
 
 
 def draw_weighted(draw: Draw, values: Pattern, x: Dims, weights: Dims, biases: Dims) -> dict[str, Array]:
+    terms = math.prod(weights) // math.prod(biases)
     return {
         "x": draw.values(values, x),
-        "weights": draw.values(companion(values), weights),
+        "weights": draw.weights(companion(values), weights, terms),
         # A bias of order 1 would hide the sum of tiny inputs.
         "biases": draw.values(values if values in ("tiny", "subnormal") else companion(values), biases),
     }

@@ -6,12 +6,17 @@ from typing import Any
 
 from conformance.bounds import Bounded
 from conformance.errors import InputError
-from conformance.spec import Call, Draw, Pattern, companion
+from conformance.spec import Dims, Draw, Pattern, companion
 from conformance.spec.registry import REGISTERED
 
 
-def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
-    """Draw the forward op's tensors and a `delta`; under the setting `onto`, a `previous_delta` too."""
+def with_delta(
+    forward: Callable[..., Any], output_shape: Callable[..., Dims]
+) -> Callable[..., Mapping[str, Any]]:
+    """Draw the forward op's tensors and a `delta`; under the setting `onto`, a `previous_delta` too.
+
+    `output_shape` takes the settings that it names.
+    """
     op = REGISTERED[forward.__name__]
 
     def draw_with_delta(
@@ -22,12 +27,9 @@ def with_delta(forward: Callable[..., Any]) -> Callable[..., Mapping[str, Any]]:
             if settings[name] is not op.options[name].default:
                 raise InputError(f"`{name}` is a setting of {op.name}, but not of {backward.name}")
         tensors = dict(op.draw(draw, **{name: settings[name] for name in op.draw_keywords}))
-        given = {name: value for name, value in (settings | tensors).items() if name in op.keywords}
-        # An option that only the forward op has is left out, so that a derived default resolves.
-        given = {name: value for name, value in given.items() if value is not op.parameters[name].default}
-        output, *_ = Call(op.name, op.positional(tensors), given, settings["dialect"]).expect().values()
+        shape = output_shape(*(settings[name] for name in inspect.signature(output_shape).parameters))
         pattern = gradients or companion(settings.get("values", "normal"))
-        tensors["delta"] = draw.values(pattern, output.value.shape)
+        tensors["delta"] = draw.values(pattern, shape)
         if onto:
             tensors["previous_delta"] = draw.values(pattern, op.positional(tensors)[0].shape)
         return tensors

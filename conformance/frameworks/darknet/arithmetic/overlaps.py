@@ -9,32 +9,54 @@ from conformance.bounds import Bounded
 from conformance.bounds.decisions import is_zero, product
 from conformance.bounds.functions import POW_ULPS, monotone
 from conformance.bounds.pieces import difference, joined, kink, largest, where
+from conformance.errors import InputError
 
 NmsKind = Literal["default", "greedynms", "diounms", "cornersnms"]
 GREEDY_BETA = 0.6
+# Every pair at once takes some hundred bytes for each.
+_MOST_PAIRS = 1 << 21
 
 
 def overlaps(boxes: Bounded, kind: NmsKind = "default", beta: float = GREEDY_BETA) -> Bounded:
-    """From boxes [N, rows, 4] to [N, rows, rows]: the IoU, less DIoU's penalty if the kind has one."""
-    center, half = boxes[..., :2], boxes[..., 2:] / 2
-    low, high = difference(center, half), difference(center, -half)
+    """From boxes [N, rows, 4] to [N, rows, rows]."""
+    check_pairs(boxes)
+    return overlap(boxes[:, :, None], boxes[:, None, :], kind, beta)
+
+
+def check_pairs(boxes: Bounded) -> None:
+    if boxes.shape[0] * boxes.shape[1] ** 2 > _MOST_PAIRS:
+        raise InputError(f"{boxes.shape[1]:,} rows are too many to hold every pair")
+
+
+def overlap(one: Bounded, other: Bounded, kind: NmsKind, beta: float) -> Bounded:
+    """Of boxes [..., 4]: the IoU, less DIoU's penalty if the kind has one."""
+    (low, high), (other_low, other_high) = corners(one), corners(other)
     # Sizes and centres are taken from the corners, whose rounding a port that keeps only corners inherits.
-    areas = _area(difference(high, low))
-    sides = difference(-larger(-high), larger(low))
+    areas = _area(difference(high, low)) + _area(difference(other_high, other_low))
+    sides = difference(-_larger(-high, -other_high), _larger(low, other_low))
     shared = _area(kink(sides, 0, sides, 0.0))
-    iou = _quotient(shared, (areas[:, :, None] + areas[:, None, :] - shared).settled())
+    iou = _quotient(shared, (areas - shared).settled())
     if kind in ("default", "cornersnms"):
         return iou
-    center = difference(high, -low) / 2
-    distance = _squared_length(difference(center[:, :, None], center[:, None, :]))
-    diagonal = _squared_length(difference(larger(high), -larger(-low)))
+    center, other_center = difference(high, -low) / 2, difference(other_high, -other_low) / 2
+    distance = _squared_length(difference(center, other_center))
+    diagonal = _squared_length(difference(_larger(high, other_high), -_larger(-low, -other_low)))
     return difference(iou, _power(_quotient(distance, diagonal), beta if kind == "diounms" else GREEDY_BETA))
+
+
+def corners(boxes: Bounded) -> tuple[Bounded, Bounded]:
+    center, half = boxes[..., :2], boxes[..., 2:] / 2
+    return difference(center, half), difference(center, -half)
 
 
 def larger(edges: Bounded) -> Bounded:
     """Of each pair of boxes."""
-    pairs = [edges[:, :, None], edges[:, None, :]]
-    return largest(joined(pairs, lambda arrays: np.stack(np.broadcast_arrays(*arrays))), axis=0)
+    check_pairs(edges)
+    return _larger(edges[:, :, None], edges[:, None, :])
+
+
+def _larger(one: Bounded, other: Bounded) -> Bounded:
+    return largest(joined([one, other], lambda arrays: np.stack(np.broadcast_arrays(*arrays))), axis=0)
 
 
 def _area(sides: Bounded) -> Bounded:

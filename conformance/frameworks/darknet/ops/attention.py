@@ -3,6 +3,7 @@
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.frameworks.darknet.arithmetic.activations import ActivationName, activate
+from conformance.frameworks.darknet.designs.spatial import SAM, SCALE_CHANNELS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Draw, Nchw, Pattern, companion
 
@@ -17,12 +18,12 @@ def _draw_scale(draw: Draw, *, shape: Nchw, values: Pattern = "normal", scale_wh
     return {"x": draw.values(companion(values), factors), "source": draw.values(values, shape)}
 
 
-@darknet_op(draw=_draw_sam)
+@darknet_op(draw=_draw_sam, design=SAM)
 def sam(x: Bounded, source: Bounded, *, activation: ActivationName = "linear") -> Bounded:
     return activate(x * source, activation)
 
 
-@darknet_op(draw=_draw_scale)
+@darknet_op(draw=_draw_scale, design=SCALE_CHANNELS)
 def scale_channels(
     x: Bounded, source: Bounded, *, scale_wh: bool = False, activation: ActivationName = "linear"
 ) -> Bounded:

@@ -9,6 +9,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, mean
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.designs.spatial import AVGPOOL, AVGPOOL_BACKWARD, LOCAL_AVGPOOL
 from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.maxpool import SIZE_LESS_ONE, STRIDE
@@ -30,18 +31,20 @@ def _draw_local(
     return {"x": draw.values(values, shape)}
 
 
-@darknet_op(draw=draw_image)
+@darknet_op(draw=draw_image, design=AVGPOOL)
 def avgpool(x: Bounded) -> Bounded:
     return mean(x, (2, 3))
 
 
-@darknet_op(draw=with_delta(avgpool), outputs=("x_delta",))
+@darknet_op(
+    draw=with_delta(avgpool, lambda shape: (*shape[:2], 1, 1)), outputs=("x_delta",), design=AVGPOOL_BACKWARD
+)
 def avgpool_backward(x: Bounded, delta: Bounded, *, previous_delta: Bounded | None = None) -> Bounded:
     share = delta / (x.shape[2] * x.shape[3])
     return onto(previous_delta, share.moved(lambda array: np.broadcast_to(array, x.shape)))
 
 
-@darknet_op(draw=_draw_local)
+@darknet_op(draw=_draw_local, design=LOCAL_AVGPOOL)
 def local_avgpool(
     x: Bounded,
     *,

@@ -13,6 +13,7 @@ from conformance.arrays import Array, Mask
 from conformance.bounds import Bounded, OneOf, concatenate, exp
 from conformance.bounds.decisions import exceeds, is_zero, product
 from conformance.dialects import DEFAULT_DIALECT, DialectName
+from conformance.frameworks.darknet.designs.detectors import GAUSSIAN_YOLO_BOXES, REGION_BOXES, YOLO_BOXES
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.inputs.box_inputs import (
     Anchors,
@@ -62,7 +63,7 @@ class _View:
         return boxes if self.relative else boxes * np.tile(image, 2)
 
 
-@darknet_op(draw=draw_yolo, outputs=_OUTPUTS)
+@darknet_op(draw=draw_yolo, outputs=_OUTPUTS, design=YOLO_BOXES)
 def yolo_boxes(
     x: Bounded,
     *,
@@ -84,13 +85,15 @@ def yolo_boxes(
     fields = _by_anchor(heads.yolo(x, classes=classes, scale_x_y=scale_x_y, new_coords=new_coords), len(mask))
     extent = fields[..., 2:4]
     growth = extent * extent * 4 if new_coords else exp(extent)
-    boxes = view.boxes(_centers(fields[..., :2]), growth * _sizes(anchors, mask) / np.array(view.net[::-1]))
+    # A port may take (x − ½)·scale + ½, which rounds near ½. Only the logistic's bound has room for that.
+    offsets = fields[..., :2].widened(x.profile.storage.unit / 2 * abs(scale_x_y) * new_coords)
+    boxes = view.boxes(_centers(offsets), growth * _sizes(anchors, mask) / np.array(view.net[::-1]))
     objectness = fields[..., 4:5]
     halves = is_zero(_by_anchor(x, len(mask))[..., 4:]) & (not new_coords)
     return boxes, *_thresholded(objectness, product(objectness, fields[..., 5:]), thresh, halves)
 
 
-@darknet_op(draw=draw_gaussian, outputs=_OUTPUTS)
+@darknet_op(draw=draw_gaussian, outputs=_OUTPUTS, design=GAUSSIAN_YOLO_BOXES)
 def Gaussian_yolo_boxes(
     x: Bounded,
     *,
@@ -121,7 +124,7 @@ def Gaussian_yolo_boxes(
     return view.boxes(center, size), *_thresholded(objectness, scores, thresh, halves)
 
 
-@darknet_op(draw=draw_region, outputs=_OUTPUTS)
+@darknet_op(draw=draw_region, outputs=_OUTPUTS, design=REGION_BOXES)
 def region_boxes(
     x: Bounded,
     *,

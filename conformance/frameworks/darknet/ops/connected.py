@@ -14,6 +14,7 @@ from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances, draw_statistics
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish, draw_weighted
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
+from conformance.frameworks.darknet.designs.weighted import CONNECTED, CONNECTED_BACKWARD
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
@@ -41,7 +42,7 @@ def connected_sums(x: Bounded, weights: Bounded) -> Bounded:
     return matmul(x.reshape(x.shape[0], -1), weights.transpose(1, 0)).reshape(x.shape[0], -1, 1, 1)
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=CONNECTED)
 def connected(
     x: Bounded,
     weights: Bounded,
@@ -59,7 +60,11 @@ def connected(
     return finish.forward(connected_sums(x, weights), train)
 
 
-@darknet_op(draw=with_delta(connected), outputs=GRADIENTS)
+@darknet_op(
+    draw=with_delta(connected, lambda shape, output: (shape[0], output, 1, 1)),
+    outputs=GRADIENTS,
+    design=CONNECTED_BACKWARD,
+)
 def connected_backward(
     x: Bounded,
     weights: Bounded,

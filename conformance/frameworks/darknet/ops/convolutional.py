@@ -15,6 +15,7 @@ from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finis
 from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.arithmetic.windows import Patches, square_windows
+from conformance.frameworks.darknet.designs.weighted import CONVOLUTIONAL, CONVOLUTIONAL_BACKWARD
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Count, Draw, Nchw, Pattern, Size, derived
@@ -54,6 +55,7 @@ def _draw(
     draw=_draw,
     jumps=takes_signs,
     unspecified="where darknet's windows do not fit its buffer, or the fork's xnor meets padding",
+    design=CONVOLUTIONAL,
 )
 def convolutional(
     x: Bounded,
@@ -123,7 +125,11 @@ def _sign(x: Bounded) -> Bounded:
     return jump(x, 0, 1.0, -1.0).hull()
 
 
-@darknet_op(draw=with_delta(convolutional), outputs=GRADIENTS)
+def _output_shape(shape: Nchw, filters: int, size: int, stride: int, padding: int) -> tuple[int, ...]:
+    return shape[0], filters, *square_windows(shape[2:], size, (stride, stride), 2 * padding).counts
+
+
+@darknet_op(draw=with_delta(convolutional, _output_shape), outputs=GRADIENTS, design=CONVOLUTIONAL_BACKWARD)
 def convolutional_backward(
     x: Bounded,
     weights: Bounded,

@@ -11,6 +11,7 @@ from conformance.bounds import Bounded, OneOf
 from conformance.bounds.pieces import difference, jump, kink, where
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.frameworks.darknet.arithmetic.gradients import onto
+from conformance.frameworks.darknet.designs.spatial import COST, COST_BACKWARD
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Draw, Nchw, Pattern
@@ -43,7 +44,7 @@ def _draw_backward(
     return tensors | {"previous_delta": draw.values("normal", shape)} if onto else tensors
 
 
-@darknet_op(draw=_draw, outputs=("error", "delta", "total"))
+@darknet_op(draw=_draw, outputs=("error", "delta", "total"), design=COST)
 def cost(
     x: Bounded,
     *,
@@ -67,7 +68,7 @@ def cost(
     return error, delta, error.sum()
 
 
-@darknet_op(draw=_draw_backward, outputs=("x_delta",))
+@darknet_op(draw=_draw_backward, outputs=("x_delta",), design=COST_BACKWARD)
 def cost_backward(
     x: Bounded,
     *,

@@ -9,6 +9,7 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import Variances
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import Finish, draw_weighted
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.designs.weighted import DECONVOLUTIONAL, DECONVOLUTIONAL_BACKWARD
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
 from conformance.primitives.convolution import Convolution
@@ -40,7 +41,7 @@ def _draw(
     return tensors | draw_statistics(draw, filters, variances) if batch_normalize else tensors
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=DECONVOLUTIONAL)
 def deconvolutional(
     x: Bounded,
     weights: Bounded,
@@ -60,7 +61,13 @@ def deconvolutional(
     return Finish(activation, dialect, biases, scales, rolling_mean, rolling_variance).forward(sums, train)
 
 
-@darknet_op(draw=with_delta(deconvolutional), outputs=GRADIENTS)
+def _output_shape(shape: Nchw, filters: int, size: int, stride: int, padding: int) -> tuple[int, ...]:
+    return shape[0], filters, *_adjoint(shape, size, stride, padding).windows.plane
+
+
+@darknet_op(
+    draw=with_delta(deconvolutional, _output_shape), outputs=GRADIENTS, design=DECONVOLUTIONAL_BACKWARD
+)
 def deconvolutional_backward(
     x: Bounded,
     weights: Bounded,

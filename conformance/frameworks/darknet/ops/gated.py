@@ -26,6 +26,7 @@ from conformance.frameworks.darknet.arithmetic.sublayers import (
     with_sublayers,
     zero_state,
 )
+from conformance.frameworks.darknet.designs.weighted import GRU, LSTM
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
 from conformance.spec import Call, Draw, Pattern, Size
@@ -125,7 +126,7 @@ def _drawing(names: tuple[str, ...]) -> Callable[..., dict[str, Array]]:
     return draw_gates
 
 
-@darknet_op(draw=_drawing(_GRU), expect_given=_step_by_step(_gru))
+@darknet_op(draw=_drawing(_GRU), expect_given=_step_by_step(_gru), design=GRU)
 @with_sublayers(*_GRU)
 def gru(
     x: Bounded,
@@ -139,7 +140,7 @@ def gru(
     return _gru(x, None, time_steps=time_steps, tanh=tanh, dialect=dialect, **tensors)
 
 
-@darknet_op(draw=_drawing(_LSTM), expect_given=_step_by_step(_lstm))
+@darknet_op(draw=_drawing(_LSTM), expect_given=_step_by_step(_lstm), design=LSTM)
 @with_sublayers(*_LSTM)
 def lstm(
     x: Bounded, *, time_steps: Size = 1, dialect: DialectName = DEFAULT_DIALECT, **tensors: Any

@@ -9,6 +9,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, concatenate, where
 from conformance.dialects import DEFAULT_DIALECT, DialectName
 from conformance.errors import InputError
+from conformance.frameworks.darknet.designs.detectors import DETECTION, GAUSSIAN_YOLO, ISEG, REGION, YOLO
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.softmax import Tree, check_tree, probabilities, tree_probabilities
@@ -56,7 +57,7 @@ def _stretched(boxes: Bounded, start: int, stop: int, scale: float) -> Bounded:
     return _changed(boxes, start, stop, lambda offset: ((offset - 0.5) * scale + 0.5).settled())
 
 
-@darknet_op(draw=_draw_anchors(YOLO_FIELDS))
+@darknet_op(draw=_draw_anchors(YOLO_FIELDS), design=YOLO)
 def yolo(x: Bounded, *, classes: Count = 20, scale_x_y: float = 1.0, new_coords: bool = False) -> Bounded:
     boxes = _boxes(x, YOLO_FIELDS + classes)
     if not new_coords:
@@ -64,7 +65,7 @@ def yolo(x: Bounded, *, classes: Count = 20, scale_x_y: float = 1.0, new_coords:
     return _stretched(boxes, 0, 2, scale_x_y).reshape(*x.shape)
 
 
-@darknet_op(draw=_draw_anchors(GAUSSIAN_FIELDS))
+@darknet_op(draw=_draw_anchors(GAUSSIAN_FIELDS), design=GAUSSIAN_YOLO)
 def Gaussian_yolo(x: Bounded, *, classes: Count = 20, scale_x_y: float = 1.0) -> Bounded:
     boxes = _squashed(_boxes(x, GAUSSIAN_FIELDS + classes), raw_fields=(4, 6))
     return _stretched(_stretched(boxes, 0, 1, scale_x_y), 2, 3, scale_x_y).reshape(*x.shape)
@@ -77,7 +78,7 @@ def _draw_region(
     return _draw_boxes(draw, shape, values, coords + 1 + classes)
 
 
-@darknet_op(draw=_draw_region, unspecified="where the fork's softmax runs into the next box")
+@darknet_op(draw=_draw_region, unspecified="where the fork's softmax runs into the next box", design=REGION)
 def region(
     x: Bounded,
     *,
@@ -131,7 +132,7 @@ def _draw_detection(
     return {"x": draw_logits(draw, values, shape)}
 
 
-@darknet_op(draw=_draw_detection)
+@darknet_op(draw=_draw_detection, design=DETECTION)
 def detection(x: Bounded, *, classes: Count = 1, side: Size = 7, softmax: bool = False) -> Bounded:
     """The output is flat, [N, inputs], and starts with the classes of each cell in turn."""
     flat = x.reshape(x.shape[0], -1)
@@ -150,6 +151,6 @@ def _draw_iseg(
     return {"x": draw_logits(draw, values, shape)}
 
 
-@darknet_op(draw=_draw_iseg)
+@darknet_op(draw=_draw_iseg, design=ISEG)
 def iseg(x: Bounded, *, classes: Count = 20, ids: Count = 32) -> Bounded:
     return concatenate([sigmoid(x[:, :classes]), x[:, classes : classes + ids]], 1)

@@ -6,7 +6,9 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.bounds import Bounded, Expected, OneOf, where
+from conformance.bounds.blocks import by_channel_blocks
 from conformance.bounds.profile import SINGLE
+from conformance.frameworks.darknet.designs.detectors import IMAGE_FROM_BYTES, LETTERBOX_IMAGE, RESIZE_IMAGE
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.primitives.resampling import Filter, Samples, resample
 from conformance.spec import Draw, Nchw, Pattern, Size
@@ -53,13 +55,14 @@ def _draw(
     return {"x": x}
 
 
-@darknet_op(draw=_draw_bytes)
+@darknet_op(draw=_draw_bytes, design=IMAGE_FROM_BYTES)
 def image_from_bytes(pixels: Bounded) -> Expected:
     """uint8 N, H, W, C to float32 N, C, H, W, from 0 to 1."""
-    return Expected.of(pixels.transpose(0, 3, 1, 2) / 255, np.dtype(np.float32))
+    scaled = by_channel_blocks(lambda rows: pixels[:, rows] / 255, pixels.shape)
+    return Expected.of(scaled.transpose(0, 3, 1, 2), np.dtype(np.float32))
 
 
-@darknet_op(draw=_draw, unspecified="for a height of 1, at which darknet crashes")
+@darknet_op(draw=_draw, unspecified="for a height of 1, at which darknet crashes", design=RESIZE_IMAGE)
 def resize_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
     """Bilinear, with the corners aligned and no antialiasing."""
     rows = x.shape[2]
@@ -81,7 +84,7 @@ def resize_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
     return OneOf((black, whole) if falls_short else (whole, black))
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=LETTERBOX_IMAGE)
 def letterbox_image(x: Bounded, *, height: Size, width: Size) -> OneOf:
     """Resize as far as fits with the aspect kept, and centre on grey."""
     frame = (height, width)

@@ -14,6 +14,7 @@ from conformance.frameworks.darknet.arithmetic.activations import ActivationName
 from conformance.frameworks.darknet.arithmetic.bias_norm_activation import draw_weighted
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
 from conformance.frameworks.darknet.arithmetic.windows import counts, square_windows
+from conformance.frameworks.darknet.designs.weighted import LOCAL, LOCAL_BACKWARD
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.convolutional import GRADIENTS
 from conformance.primitives.windows import Windows
@@ -70,7 +71,11 @@ def _draw(
     return draw_weighted(draw, values, shape, [*plane, filters, shape[1], size, size], [filters, *plane])
 
 
-@darknet_op(draw=_draw, unspecified="where pad does not match size, so that darknet mixes up its windows")
+@darknet_op(
+    draw=_draw,
+    unspecified="where pad does not match size, so that darknet mixes up its windows",
+    design=LOCAL,
+)
 def local(
     x: Bounded,
     weights: Bounded,
@@ -85,7 +90,11 @@ def local(
     return activate(sums + biases, activation)
 
 
-@darknet_op(draw=with_delta(local), outputs=GRADIENTS[:3])
+def _output_shape(shape: Nchw, filters: int, size: int, stride: int, pad: int) -> tuple[int, ...]:
+    return shape[0], filters, *LocalWindows.of(shape, size, stride, pad).windows.counts
+
+
+@darknet_op(draw=with_delta(local, _output_shape), outputs=GRADIENTS[:3], design=LOCAL_BACKWARD)
 def local_backward(
     x: Bounded,
     weights: Bounded,

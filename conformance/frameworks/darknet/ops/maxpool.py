@@ -11,6 +11,7 @@ from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.blur import Antialiasing, blur, blur_windows
 from conformance.frameworks.darknet.arithmetic.gradients import onto
 from conformance.frameworks.darknet.arithmetic.windows import square_windows
+from conformance.frameworks.darknet.designs.spatial import MAXPOOL, MAXPOOL_BACKWARD
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.primitives.pooling import window_cells
 from conformance.spec import Count, Draw, Nchw, Pattern, Size, companion, derived
@@ -64,7 +65,7 @@ def _draw_backward(
     return {"x": x, "delta": delta, **earlier}
 
 
-@darknet_op(draw=_draw, unspecified="where a NaN follows the maximum in a window")
+@darknet_op(draw=_draw, unspecified="where a NaN follows the maximum in a window", design=MAXPOOL)
 def maxpool(
     x: Bounded,
     *,
@@ -86,7 +87,10 @@ def maxpool(
 
 
 @darknet_op(
-    draw=_draw_backward, outputs=("x_delta",), unspecified="in a window that holds both a NaN and a number"
+    draw=_draw_backward,
+    outputs=("x_delta",),
+    unspecified="in a window that holds both a NaN and a number",
+    design=MAXPOOL_BACKWARD,
 )
 def maxpool_backward(
     x: Bounded,

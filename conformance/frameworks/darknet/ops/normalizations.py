@@ -11,6 +11,7 @@ from conformance.frameworks.darknet.arithmetic.batch_statistics import (
     draw_statistics,
     normalize,
 )
+from conformance.frameworks.darknet.designs.elementwise import BATCHNORM, L2NORM, NORMALIZATION
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.inputs.source_inputs import draw_image
 from conformance.frameworks.darknet.ops import darknet_op
@@ -33,7 +34,7 @@ def _draw_batchnorm(
     return tensors | {"biases": draw.values("normal", [shape[1]])} if biased else tensors
 
 
-@darknet_op(draw=_draw_batchnorm)
+@darknet_op(draw=_draw_batchnorm, design=BATCHNORM)
 def batchnorm(
     x: Bounded,
     scales: Bounded,
@@ -50,7 +51,11 @@ def batchnorm(
     return y if biases is None else y + per_channel(biases, y)
 
 
-@darknet_op(draw=draw_image, unspecified="where its sum may be zero, or there are under size / 2 channels")
+@darknet_op(
+    draw=draw_image,
+    unspecified="where its sum may be zero, or there are under size / 2 channels",
+    design=NORMALIZATION,
+)
 def normalization(
     x: Bounded, *, size: Size = 5, alpha: float = 1e-4, beta: float = 0.75, kappa: float = 1.0
 ) -> Bounded:
@@ -96,7 +101,7 @@ def _draw_l2norm(
     return {"x": x.reshape(len(x), -1) if shapeless else x}
 
 
-@darknet_op(draw=_draw_l2norm, variant=lambda dialect: DIALECTS[dialect].l2norm_keeps_zeros)
+@darknet_op(draw=_draw_l2norm, variant=lambda dialect: DIALECTS[dialect].l2norm_keeps_zeros, design=L2NORM)
 def l2norm(x: Bounded, *, dialect: DialectName = DEFAULT_DIALECT) -> Bounded:
     """Across channels, with no epsilon: zeros give NaN, or 0 on a GPU. Shapeless input, [N, n], is copied."""
     if len(x.shape) == 2:

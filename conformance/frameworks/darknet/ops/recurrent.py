@@ -24,6 +24,7 @@ from conformance.frameworks.darknet.arithmetic.sublayers import (
     zero_state,
 )
 from conformance.frameworks.darknet.arithmetic.windows import Patches, square_windows
+from conformance.frameworks.darknet.designs.weighted import CRNN, RNN
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.frameworks.darknet.ops.connected import Samples, connected_sums
@@ -72,7 +73,7 @@ def _draw_rnn(
     return draw_sequence(draw, shape, time_steps, sublayers, values, variances if batch_normalize else None)
 
 
-@darknet_op(draw=_draw_rnn, unspecified=_SWAMPED)
+@darknet_op(draw=_draw_rnn, unspecified=_SWAMPED, design=RNN)
 @with_sublayers("input", "self", "output")
 def rnn(
     x: Bounded,
@@ -117,7 +118,7 @@ def _draw_crnn(
     return draw_sequence(draw, shape, time_steps, sublayers, values, variances if batch_normalize else None)
 
 
-@darknet_op(draw=_draw_crnn, jumps=takes_signs, unspecified=_SWAMPED)
+@darknet_op(draw=_draw_crnn, jumps=takes_signs, unspecified=_SWAMPED, design=CRNN)
 @with_sublayers("input", "self", "output")
 def crnn(
     x: Bounded,

@@ -11,6 +11,7 @@ from conformance.arrays import Array, Floats
 from conformance.bounds import Bounded
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.gradients import with_delta
+from conformance.frameworks.darknet.designs.spatial import REORG, REORG3D, REORG_BACKWARD
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Count, Nchw, Size
 from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
@@ -49,7 +50,7 @@ def _check(shape: Dims, stride: int, reverse: bool, splits: int) -> None:
         raise InputError(f"stride {stride} does not divide the shape {list(shape)}")
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=REORG)
 def reorg(
     x: Bounded, *, stride: Size = 1, reverse: bool = False, flatten: bool = False, extra: Count = 0
 ) -> Bounded:
@@ -59,7 +60,11 @@ def reorg(
     return moved.reshape(*_reported(x.shape, stride, reverse))
 
 
-@darknet_op(draw=with_delta(reorg), outputs=("x_delta",))
+def _output_shape(shape: Nchw, stride: int, reverse: bool, extra: int) -> Dims:
+    return (shape[0], math.prod(shape[1:]) + extra) if extra else _reported(shape, stride, reverse)
+
+
+@darknet_op(draw=with_delta(reorg, _output_shape), outputs=("x_delta",), design=REORG_BACKWARD)
 def reorg_backward(
     x: Bounded,
     delta: Bounded,
@@ -80,7 +85,7 @@ def reorg_backward(
     return front.moved(lambda array: _permute(array, x.shape, stride, not reverse, flatten)).reshape(*x.shape)
 
 
-@darknet_op(draw=_draw_3d)
+@darknet_op(draw=_draw_3d, design=REORG3D)
 def reorg3d(x: Bounded, *, stride: Size = 1, reverse: bool = False) -> Bounded:
     """`reverse` is not the inverse: it reads the input as if it had the output's shape."""
     shape = _reported(x.shape, stride, reverse)

@@ -6,6 +6,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, concatenate
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.gradients import onto
+from conformance.frameworks.darknet.designs.spatial import ROUTE, ROUTE_BACKWARD
 from conformance.frameworks.darknet.inputs.source_inputs import Depths, Plane, draw_sources
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Count, Draw, Nchw, Pattern, Size, companion
@@ -46,14 +47,14 @@ def _draw_backward(
     return {"sources": sources, **{name: delta.reshape(joined) for name, delta in flat.items()}}
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=ROUTE)
 def route(*sources: Bounded, groups: Size = 1, group_id: Count = 0) -> Bounded:
     """Each source is split into `groups` by itself. Sources of unequal planes give a shapeless result."""
     parts = [source.reshape(source.shape[0], groups, -1)[:, group_id] for source in sources]
     return concatenate(parts, axis=1).reshape(*_joined_shape([source.shape for source in sources]))
 
 
-@darknet_op(draw=_draw_backward, outputs=None)
+@darknet_op(draw=_draw_backward, outputs=None, design=ROUTE_BACKWARD)
 def route_backward(
     *sources: Bounded, delta: Bounded, previous_delta: Bounded | None = None
 ) -> tuple[Bounded, ...]:

@@ -15,6 +15,7 @@ from conformance.frameworks.darknet.arithmetic.activations import (
     back_through,
 )
 from conformance.frameworks.darknet.arithmetic.gradients import onto
+from conformance.frameworks.darknet.designs.spatial import SHORTCUT, SHORTCUT_BACKWARD
 from conformance.frameworks.darknet.inputs.source_inputs import Depths, Plane, draw_sources
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Draw, Nchw, Pattern, Size, companion
@@ -65,7 +66,7 @@ def _draw_backward(
     return {"x": forward["x"], "source": source, **drawn}
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=SHORTCUT)
 def shortcut(
     x: Bounded,
     *sources: Bounded,
@@ -90,7 +91,7 @@ def shortcut(
     return activate_in_blocks(total, x.shape, activation)
 
 
-@darknet_op(draw=_draw_backward, outputs=("x_delta", "source_delta"))
+@darknet_op(draw=_draw_backward, outputs=("x_delta", "source_delta"), design=SHORTCUT_BACKWARD)
 def shortcut_backward(
     x: Bounded,
     source: Bounded,

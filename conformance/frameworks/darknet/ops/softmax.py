@@ -8,6 +8,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Bounded, concatenate
 from conformance.errors import InputError
+from conformance.frameworks.darknet.designs.elementwise import SOFTMAX
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.primitives.softmax import softmax as plain_softmax
 from conformance.spec import Draw, Nchw, Size
@@ -50,7 +51,7 @@ def _draw(draw: Draw, *, shape: Nchw, values: Logits = "normal", groups: int, tr
     return {"x": draw_logits(draw, values, shape)}
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=SOFTMAX)
 def softmax(x: Bounded, *, groups: Size = 1, temperature: float = 1.0, tree: Tree = ()) -> Bounded:
     """The output is flat, [N, inputs]. A `tree` replaces `groups`, and leaves zeros beyond its classes."""
     flat = x.reshape(x.shape[0], -1)

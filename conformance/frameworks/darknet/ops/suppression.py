@@ -6,6 +6,7 @@ and each box that it dropped must be. Exactly the results of the greedy sweep, u
 ties and some rounding of the overlaps, satisfy that.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import numpy as np
@@ -13,20 +14,23 @@ from msgspec import Meta
 
 from conformance.arrays import Array, Mask, Outputs
 from conformance.bounds import Bounded, Expected, OneOf, Profile
-from conformance.bounds.decisions import Decision, exceeds
-from conformance.frameworks.darknet.arithmetic.overlaps import GREEDY_BETA, NmsKind, overlaps
+from conformance.bounds.decisions import Decision
+from conformance.frameworks.darknet.arithmetic.neighbours import Pairs, overlapping_pairs
+from conformance.frameworks.darknet.arithmetic.overlaps import GREEDY_BETA, NmsKind
+from conformance.frameworks.darknet.designs.detectors import NMS_OBJ, NMS_SORT
 from conformance.frameworks.darknet.inputs.box_inputs import Threshold
 from conformance.frameworks.darknet.inputs.nms_inputs import draw_obj, draw_sort
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Call
 
 _DETECTOR_THRESH = 0.45
+_Links = tuple[Array, Array]
 
 
 def _sort_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expected]:
     boxes, scores = (Bounded.of(x, profile) for x in call.inputs)
-    overlap = overlaps(boxes, call.keywords["nms_kind"], call.keywords["beta_nms"])
-    stays = survival(exceeds(overlap, call.keywords["thresh"]), scores, own.get("scores"))
+    options = (call.keywords[name] for name in ("thresh", "nms_kind", "beta_nms"))
+    stays = _survival(_pairs(boxes, scores, *options), scores, own.get("scores"))
     return {"scores": Expected.of(stays.keep(scores), call.inputs[0].dtype)}
 
 
@@ -35,7 +39,7 @@ def _obj_given(call: Call, profile: Profile, own: Outputs) -> dict[str, Expected
     return {name: Expected.of(one, call.inputs[0].dtype) for name, one in call.named(results).items()}
 
 
-@darknet_op(draw=draw_sort, outputs=("scores",), expect_given=_sort_given)
+@darknet_op(draw=draw_sort, outputs=("scores",), expect_given=_sort_given, design=NMS_SORT)
 def nms_sort(
     boxes: Bounded,
     scores: Bounded,
@@ -45,10 +49,10 @@ def nms_sort(
     beta_nms: Annotated[float, Meta(gt=0, le=16)] = GREEDY_BETA,
 ) -> OneOf:
     """Within each class, by falling score. Boxes are [N, rows, 4] and scores [N, rows, classes]."""
-    return survival(exceeds(overlaps(boxes, nms_kind, beta_nms), thresh), scores, None).keep(scores)
+    return _survival(_pairs(boxes, scores, thresh, nms_kind, beta_nms), scores, None).keep(scores)
 
 
-@darknet_op(draw=draw_obj, outputs=("objectness", "scores"), expect_given=_obj_given)
+@darknet_op(draw=draw_obj, outputs=("objectness", "scores"), expect_given=_obj_given, design=NMS_OBJ)
 def nms_obj(
     boxes: Bounded, objectness: Bounded, scores: Bounded, *, thresh: Threshold = _DETECTOR_THRESH
 ) -> tuple[OneOf, OneOf]:
@@ -60,49 +64,71 @@ def _by_objectness(
     boxes: Bounded, objectness: Bounded, scores: Bounded, thresh: float, own: Array | None
 ) -> tuple[OneOf, OneOf]:
     ranks = objectness[..., None]
-    stays = survival(exceeds(overlaps(boxes), thresh), ranks, None if own is None else own[..., None])
+    stays = _survival(_pairs(boxes, ranks, thresh), ranks, None if own is None else own[..., None])
     return stays.keep(ranks).map(lambda one: one[..., 0]), stays.keep(scores)
 
 
+def _pairs(
+    boxes: Bounded, ranks: Bounded, thresh: float, kind: NmsKind = "default", beta: float = GREEDY_BETA
+) -> Iterator[Pairs]:
+    for item, scores in enumerate(ranks.value):
+        yield overlapping_pairs(boxes[item], np.flatnonzero(scores.any(axis=1)), thresh, kind, beta)
+
+
 def survival(overlapping: Decision, ranks: Bounded, own: Array | None) -> Decision:
+    """From a table of all pairs, [N, rows, rows]."""
+    places = (np.nonzero(np.triu(one, 1)) for one in overlapping.possibly)
+    pairs = (
+        Pairs(at[0], at[1], Decision(*(table[item][at] for table in vars(overlapping).values())))
+        for item, at in enumerate(places)
+    )
+    return _survival(pairs, ranks, own)
+
+
+def _survival(by_item: Iterable[Pairs], ranks: Bounded, own: Array | None) -> Decision:
     """Which of `ranks` [N, rows, classes] stay as they are; given the `own` result, if it has that shape."""
     survivors = own != 0 if own is not None and own.shape == ranks.shape else None
     stays = np.ones((3, *ranks.shape), bool)
-    for item, category in np.ndindex(ranks.shape[0], ranks.shape[2]):
-        rows = np.flatnonzero(ranks.value[item, :, category])
-        rank = ranks[item, rows, category]
-        # Indexed by the suppressor, then the suppressed.
-        may_precede = (rank.value + rank.radius)[:, None] >= rank.value - rank.radius
-        np.fill_diagonal(may_precede, False)
+    for item, pairs in enumerate(by_item):
+        value, radius = ranks.value[item].ravel(), ranks.radius[item].ravel()
+        # A link leads from a score that may suppress to one of the same class that may be suppressed.
+        pair, one, other = _links(pairs, ranks.value[item] != 0)
+        may_precede = value[one] + radius[one] >= value[other] - radius[other]
+        pair, one, other = pair[may_precede], one[may_precede], other[may_precede]
         nominal, must, may = (
-            pairs[item][np.ix_(rows, rows)] & may_precede for pairs in vars(overlapping).values()
+            (one[links[pair]], other[links[pair]]) for links in vars(pairs.overlapping).values()
         )
         if survivors is None:
-            surely, possibly = _in_any_run(must, may)
-            kept = _greedy(nominal, np.argsort(-rank.value, kind="stable"))
+            surely, possibly = _in_any_run(must, may, value.size)
+            place = np.argsort(np.argsort(-value, kind="stable"))
+            precedes = place[nominal[0]] < place[nominal[1]]
+            in_order = nominal[0][precedes], nominal[1][precedes]
+            kept, _ = _in_any_run(in_order, in_order, value.size)
         else:
-            kept = survivors[item, rows, category]
+            kept = survivors[item].ravel()
             surely, possibly = _spared(may, kept), _spared(must, kept)
             kept = surely | (kept & possibly)
-        stays[:, item, rows, category] = kept, surely, possibly
+        stays[:, item] = np.reshape([kept, surely, possibly], (3, *ranks.shape[1:]))
     return Decision(*stays)
 
 
-def _spared(suppresses: Mask, suppressors: Mask) -> Mask:
-    return np.asarray(~suppresses[suppressors].any(axis=0))
+def _links(pairs: Pairs, is_scored: Mask) -> tuple[Array, Array, Array]:
+    """Both ways, for each class in which both boxes have a score: the pair, and the two flat places."""
+    classes = is_scored.shape[1]
+    pair, category = np.nonzero(is_scored[pairs.first] & is_scored[pairs.second])
+    first, second = pairs.first[pair] * classes + category, pairs.second[pair] * classes + category
+    return np.tile(pair, 2), np.append(first, second), np.append(second, first)
 
 
-def _greedy(suppresses: Mask, order: Array) -> Mask:
-    kept = np.ones(len(order), bool)
-    for row in order:
-        if kept[row]:
-            kept &= ~suppresses[row]
-    return kept
+def _spared(links: _Links, suppressors: Mask) -> Mask:
+    spared = np.ones(len(suppressors), bool)
+    spared[links[1][suppressors[links[0]]]] = False
+    return spared
 
 
-def _in_any_run(must: Mask, may: Mask) -> tuple[Mask, Mask]:
+def _in_any_run(must: _Links, may: _Links, count: int) -> tuple[Mask, Mask]:
     """The boxes that every correct run keeps, and those that some may: doubt spreads down a chain."""
-    possibly = np.ones(len(must), bool)
+    possibly = np.ones(count, bool)
     while True:
         surely = _spared(may, possibly)
         fewer = _spared(must, surely)

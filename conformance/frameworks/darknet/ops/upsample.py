@@ -10,6 +10,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded, concatenate
 from conformance.errors import InputError
 from conformance.frameworks.darknet.arithmetic.gradients import onto, with_delta
+from conformance.frameworks.darknet.designs.spatial import UPSAMPLE, UPSAMPLE_BACKWARD
 from conformance.frameworks.darknet.ops import darknet_op
 from conformance.spec import Nchw
 from conformance.spec.draw import MAX_ELEMENTS, Draw, Pattern
@@ -23,12 +24,16 @@ def _draw(draw: Draw, *, shape: Nchw, values: Pattern = "normal", stride: int) -
     return {"x": draw.values(values, shape)}
 
 
-@darknet_op(draw=_draw)
+@darknet_op(draw=_draw, design=UPSAMPLE)
 def upsample(x: Bounded, *, stride: Stride = 2, scale: float = 1.0) -> Bounded:
     return _repeat(x * scale, stride) if stride > 0 else _sum_blocks(x * scale, -stride)
 
 
-@darknet_op(draw=with_delta(upsample), outputs=("x_delta",))
+def _output_shape(shape: Nchw, stride: int) -> tuple[int, ...]:
+    return *shape[:2], *(side * stride if stride > 0 else side // -stride for side in shape[2:])
+
+
+@darknet_op(draw=with_delta(upsample, _output_shape), outputs=("x_delta",), design=UPSAMPLE_BACKWARD)
 def upsample_backward(
     x: Bounded,
     delta: Bounded,

@@ -13,6 +13,8 @@ import numpy as np
 
 from conformance.arrays import Array
 
+_MOST_PICKS = 1 << 22
+
 
 class Feeder(NamedTuple):
     section: str
@@ -51,7 +53,7 @@ def feed(tensors: Sequence[Array], opening: Sequence[Feeder] = ()) -> Feed:
         depth = tensor.shape[1]
         cells, shrinking = _placement(plane, tensor.shape[2:])
         x[:, start : start + depth, *cells] = tensor
-        picks = np.eye(depth, channels, start, np.float32)[:, :, None, None]
+        picks = picking(depth, channels, start)
         if outlets:
             layers.append(Feeder("route", {"layers": 0}))
         options = {"filters": depth, "size": 1, "stride": 1, "activation": "linear"}
@@ -59,6 +61,13 @@ def feed(tensors: Sequence[Array], opening: Sequence[Feeder] = ()) -> Feed:
         outlets = (len(layers) - 1, *outlets)
         start += depth
     return Feed(x, layers, outlets)
+
+
+def picking(depth: int, channels: int, start: int = 0) -> Array:
+    """The weights of a 1×1 convolution that copies `depth` of the channels."""
+    if depth * channels > _MOST_PICKS:
+        raise NotImplementedError("too many channels to copy with a convolution, as its cfg would have to")
+    return np.eye(depth, channels, start, np.float32)[:, :, None, None]
 
 
 def _placement(plane: Sequence[int], wanted: Sequence[int]) -> tuple[tuple[slice, ...], list[Feeder]]:

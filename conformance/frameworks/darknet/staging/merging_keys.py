@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.arrays import Array
 from conformance.frameworks.darknet.cfg.forks import FORKS
-from conformance.frameworks.darknet.staging.layer_inputs import DETOUR, Feed, Feeder, feed
+from conformance.frameworks.darknet.staging.layer_inputs import DETOUR, Feed, Feeder, feed, picking
 from conformance.spec import Call
 
 _SOURCES_KEY = {"route": "layers", "shortcut": "from", "sam": "from", "scale_channels": "from"}
@@ -27,9 +27,7 @@ def feed_for(call: Call, section: str) -> Feed:
         return feed([x], opening)
     if section == "maxpool" and call.keywords.get("antialiasing"):
         # Its blur borrows the workspace of the network's convolutions, so put one before it that copies.
-        identity = np.pad(
-            np.eye(x.shape[1], dtype=np.float32)[:, :, None, None], [(0, 0), (0, 0), (1, 1), (1, 1)]
-        )
+        identity = np.pad(picking(x.shape[1], x.shape[1]), [(0, 0), (0, 0), (1, 1), (1, 1)])
         options = {"filters": x.shape[1], "size": 3, "stride": 1, "pad": 1, "activation": "linear"}
         return Feed(x, [*opening, Feeder("convolutional", options, identity)])
     return Feed(x, list(opening))

@@ -13,6 +13,7 @@ from conformance.frameworks.float16.cast_inputs import (
     narrowing_inputs,
     widening_inputs,
 )
+from conformance.frameworks.float16.designs import FROM_FLOAT16, NARROWING, TO_FLOAT16, WIDENING
 from conformance.frameworks.float16.rounding import (
     BFLOAT16,
     FLOAT16,
@@ -65,27 +66,27 @@ def _half_source(settings: Mapping[str, Any]) -> str | None:
     return "tensorrt" if settings.get("values") in get_args(MeasuredSet) else None
 
 
-@op(draw=_to_half, source="pytorch", source_for=_half_source)
+@op(draw=_to_half, source="pytorch", source_for=_half_source, design=TO_FLOAT16)
 def to_float16(x: Array, *, rounding: Rounding = "ieee") -> Expected:
     return Expected.exactly(narrow(x, FLOAT16, rounding))
 
 
-@op(draw=_to_widen(FLOAT16), source="pytorch")
+@op(draw=_to_widen(FLOAT16), source="pytorch", design=FROM_FLOAT16)
 def from_float16(x: Array) -> Expected:
     return Expected.exactly(widen(x))
 
 
-@op(draw=_to_narrow(FLOAT64, FLOAT16), source="pytorch")
+@op(draw=_to_narrow(FLOAT64, FLOAT16), source="pytorch", design=NARROWING)
 def float64_to_float16(x: Array) -> Expected:
     """One rounding. Going through float32 makes ties of values that were only near one."""
     return Expected.exactly(narrow(x, FLOAT16))
 
 
-@op(draw=_to_narrow(FLOAT32, BFLOAT16), source="pytorch")
+@op(draw=_to_narrow(FLOAT32, BFLOAT16), source="pytorch", design=NARROWING)
 def to_bfloat16(x: Array) -> Expected:
     return Expected.exactly(narrow(x, BFLOAT16))
 
 
-@op(draw=_to_widen(BFLOAT16), source="pytorch")
+@op(draw=_to_widen(BFLOAT16), source="pytorch", design=WIDENING)
 def from_bfloat16(x: Array) -> Expected:
     return Expected.exactly(widen(x))

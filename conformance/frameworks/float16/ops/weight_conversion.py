@@ -9,6 +9,7 @@ from conformance.arrays import Array
 from conformance.bounds import Expected
 from conformance.errors import InputError
 from conformance.frameworks.float16.cast_inputs import NarrowingSet, narrowing_inputs
+from conformance.frameworks.float16.designs import CONVERT_WEIGHTS
 from conformance.frameworks.float16.rounding import FLOAT16, FLOAT32, Rounding, WeightType, narrow, widen
 from conformance.spec import Count, Draw
 from conformance.spec.registry import op
@@ -41,6 +42,7 @@ def _draw(
     draw=_draw,
     outputs=("weights", "ok", "first_failure"),
     unspecified="from the first weight that fails to convert",
+    design=CONVERT_WEIGHTS,
 )
 def convert_weights(
     x: Array, *, dtype: WeightType = "float16", rounding: Rounding = "ieee"

@@ -11,6 +11,7 @@ from conformance.arrays import Floats, Mask
 from conformance.bounds import Bounded, Expected, OneOf
 from conformance.bounds.profile import DOUBLE
 from conformance.errors import InputError
+from conformance.frameworks.torch.grid_design import BACKWARD, FORWARD
 from conformance.frameworks.torch.grid_inputs import check_shapes, draw_backward, draw_forward
 from conformance.primitives.grid_sample.blocks import assembled, point_blocks
 from conformance.primitives.grid_sample.coordinates import Axis, Coordinate, Mode, Padding
@@ -29,6 +30,7 @@ _UNPLACED = "at a grid point that is not finite, or too far out for the arithmet
     source="pytorch",
     argument_order=("input", "grid", "mode", "padding_mode", "align_corners"),
     unspecified=_UNPLACED,
+    design=FORWARD,
 )
 def grid_sample(
     input: Bounded,
@@ -64,7 +66,13 @@ def grid_sample(
     return _expected(samples, shape, disputed, locations=grid.value[:, None, ..., :2])
 
 
-@op(draw=draw_backward, source="pytorch", outputs=("grad_input", "grad_grid"), unspecified=_UNPLACED)
+@op(
+    draw=draw_backward,
+    source="pytorch",
+    outputs=("grad_input", "grad_grid"),
+    unspecified=_UNPLACED,
+    design=BACKWARD,
+)
 def grid_sample_backward(
     input: Bounded,
     grid: Bounded,
