@@ -4,17 +4,24 @@ from typing import Annotated
 from typer import Argument, Option
 
 from conformance.cli import options
+from conformance.errors import InputError
 
 
 def shrink(
-    case: Annotated[str, Argument(help="The id of a case that the backend fails.")],
+    case: Annotated[str, Argument(help="The id of a case that the backend fails, or an .onnx file.")],
     backend: Annotated[str, Option("--backend", "-b", help="A built-in name or a Python file.")],
     out: Annotated[
-        Path | None, Option(help="The file for the script.  [default: standard output]", dir_okay=False)
+        Path | None,
+        Option(
+            help="The file for the script.  [default: standard output; shrunk.py for an .onnx file]",
+            dir_okay=False,
+        ),
     ] = None,
     output: Annotated[
-        str | None, Option(help="The output, or a network's layer, to keep failing.  [default: the first]")
+        str | None,
+        Option(help="The output, or a network's layer or node, to keep failing.  [default: the first]"),
     ] = None,
+    input: Annotated[Path | None, Option(metavar="X", help="For an .onnx file, as in `model`.")] = None,
     budget: Annotated[int, Option(min=0, help="The most runs of the backend to spend.")] = 500,
     seed: Annotated[int | None, Option(help="The seed of the run in which it failed.")] = None,
     cases: options.Suites = None,
@@ -35,6 +42,22 @@ def shrink(
     from conformance.workers.backend import BackendSpec
     from conformance.workers.pool import WorkerSettings
 
+    if case.lower().endswith(".onnx"):
+        from conformance.jobs.onnx_model.plan import OnnxPlan
+        from conformance.jobs.shrink.onnx_nodes.run import shrink_node
+
+        if cases or ops or dialect or library:
+            raise InputError("--cases, --ops, --dialect and --library are for a case, not an .onnx file")
+        held_to = parse_profile(profile) if profile else None
+        inputs = [input] if input else []
+        plan = OnnxPlan(
+            Path(case), inputs, seed or 0, [backend], profile=held_to, force=force, timeout=timeout
+        )
+        summary = shrink_node(plan, output, budget, out or Path("shrunk.py"))
+        print(summary or f"{Path(backend).name} fails no such node of {case}, so there is nothing to shrink")
+        return int(bool(summary))
+    if input:
+        raise InputError("--input is for an .onnx file; a case has its own")
     if out:
         Overwriting(force, [backend, library, *(cases or ()), *(ops or ())]).check(out, is_sealed)
     spec = BackendSpec(backend, library, dialect, parse_profile(profile) if profile else None)

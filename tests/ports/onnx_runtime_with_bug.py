@@ -2,10 +2,10 @@
 
 import onnx
 
-from conformance.backends.onnxruntime.sessions import new_session
-
 
 def run_edited(edit, path, inputs, optimised):
+    from conformance.backends.onnxruntime.sessions import new_session
+
     model = onnx.load(path)
     edit(model.graph, optimised)
     session = new_session(model.SerializeToString(), optimised)

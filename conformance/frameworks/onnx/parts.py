@@ -9,7 +9,7 @@ from conformance.frameworks.onnx.model import Model
 from conformance.frameworks.onnx.tensors import Stored, from_array, number_of
 from conformance.frameworks.onnx.wire import write_model
 
-_INITIALIZERS_APART = 4  # the first IR version in which an initializer need not be an input too
+INITIALIZERS_APART = 4  # the first IR version in which an initializer need not be an input too
 
 
 def write_part(path: Path, model: Model, outputs: Sequence[str], given: Mapping[str, Array]) -> list[str]:
@@ -34,7 +34,7 @@ def write_part(path: Path, model: Model, outputs: Sequence[str], given: Mapping[
             output.type.tensor_type.elem_type = model.types[name]
     header = ModelProto()
     header.CopyFrom(model.header)
-    header.ir_version = max(header.ir_version, _INITIALIZERS_APART)
+    header.ir_version = max(header.ir_version, INITIALIZERS_APART)
     write_model(path, header, graph, weights)
     return [one.name for one in graph.input]
 

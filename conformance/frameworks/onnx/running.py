@@ -1,5 +1,6 @@
 """Running a model on a runtime in a worker process. Tensors travel through files, to keep memory small."""
 
+import itertools
 import tempfile
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,8 +23,8 @@ from conformance.workers.onnx_sessions import run_file
 from conformance.workers.pool import WorkerHung, WorkerLost, Workers, WorkerSettings, workers
 
 # A run holds its weights and all that it exposes, so the graph is run a stretch at a time.
-_STRETCH_NODES = 48
-_STRETCH_BYTES = 32 << 20
+_FEWEST_NODES, _MOST_NODES = 4, 48
+_STRETCH_BYTES = 32 << 20  # of its weights, and of its tensors if they are as large as any so far
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +54,9 @@ class Runtime:
     _scratch: Path
     _timeout: float
 
-    def shipped(self, model: Model, inputs: Outputs) -> Outcome:
-        """The file itself, with the runtime's optimisations on."""
-        return self._run(model.path, inputs, model.outputs, optimised=True)
+    def shipped(self, model: Model, inputs: Outputs, *, optimised: bool = True) -> Outcome:
+        """The file itself."""
+        return self._run(model.path, inputs, model.outputs, optimised=optimised)
 
     def part(self, model: Model, outputs: Sequence[str], given: Outputs, *, optimised: bool) -> Outcome:
         """What makes `outputs` from the tensors `given`."""
@@ -82,9 +83,9 @@ class Runtime:
         troubles = dict.fromkeys(hidden, Outcome("skip", reason="it is no tensor of a type that NumPy has"))
         known: Outputs = ChainMap(shown, inputs)  # type: ignore[arg-type]
         folded: set[str] = set()
-        waiting = list(_stretches(model))[::-1]
-        while waiting:
-            if not (names := [name for name in waiting.pop() if name not in folded]):
+        stretches, waiting = _stretches(model, shown), list[list[str]]()
+        while stretch := waiting.pop() if waiting else next(stretches, None):
+            if not (names := [name for name in stretch if name not in folded]):
                 continue
             needed = model.needed_for(names, known)
             made = (one for index in needed for one in model.nodes[index].output)
@@ -140,18 +141,18 @@ class Runtime:
 _HUNG = "the run "
 
 
-def _stretches(model: Model) -> Iterator[list[str]]:
+def _stretches(model: Model, shown: TensorFiles) -> Iterator[list[str]]:
+    """Each is planned once the one before it is `shown`."""
     names: list[str] = []
-    nodes = weight = 0
-    for name in model.exposable:
-        index = model.producers[name]
-        if not names or index != model.producers[names[-1]]:
-            own = sum(model.weights.stored[one].nbytes for one in model.reads[index] if one in model.weights)
-            if names and (nodes == _STRETCH_NODES or weight + own > _STRETCH_BYTES):
-                yield names
-                names, nodes, weight = [], 0, 0
-            nodes, weight = nodes + 1, weight + own
-        names.append(name)
+    nodes, weight, largest, most = 0, 0, 1, _FEWEST_NODES
+    for index, outputs in itertools.groupby(model.exposable, model.producers.__getitem__):
+        own = sum(model.weights.stored[one].nbytes for one in model.reads[index] if one in model.weights)
+        if names and (nodes == most or weight + own > _STRETCH_BYTES):
+            yield names
+            largest = max([largest, *(shown.files[one].stat().st_size for one in names if one in shown)])
+            most = max(min(_STRETCH_BYTES // largest, 4 * most, _MOST_NODES), _FEWEST_NODES)
+            names, nodes, weight = [], 0, 0
+        names, nodes, weight = [*names, *outputs], nodes + 1, weight + own
     if names:
         yield names
 

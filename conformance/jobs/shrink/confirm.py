@@ -4,20 +4,25 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
-from conformance.jobs.shrink.failure import Failure
+from conformance.jobs.shrink.failure import Fault
 
 _START_SECONDS = 30  # for importing the runtime
 
 
-def confirm(script: str, failure: Failure, timeout: float) -> str | None:
+def confirm(
+    script: str, failure: Fault, timeout: float, beside: Mapping[str, bytes] | None = None
+) -> str | None:
     """What the script says of the failure, or None if it passes or fails in another way."""
     cause = failure.kind.detail
     hangs = cause.startswith("did not finish")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "shrunk.py"
         path.write_text(script, encoding="utf-8")
+        for name, content in (beside or {}).items():
+            path.with_name(name).write_bytes(content)
         try:
             done = subprocess.run(
                 [sys.executable, path],

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.bounds import Expected, Profile
 from conformance.graph.expectations import Expectation
-from conformance.graph.nodes import as_graph
+from conformance.graph.nodes import Graph, as_graph
 from conformance.judge.compare import compare
 from conformance.judge.judge import judge
 from conformance.judge.measure import deviation, mismatch
@@ -27,9 +27,8 @@ class Kind(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Failure:
+class Fault:
     kind: Kind
-    call: Call
     outcome: Outcome
     expected: Mapping[str, Expected]
     output: str = ""
@@ -45,28 +44,38 @@ class Failure:
         return f"{self.kind.place} gives {got:.9g} for {right:.9g}"
 
 
+@dataclass(frozen=True, eq=False)
+class Failure(Fault):
+    call: Call = field(kw_only=True)
+
+
 def failures(call: Call, outcome: Outcome, profile: Profile) -> Iterator[Failure]:
+    for fault in faults(call, outcome, profile):
+        yield Failure(**vars(fault), call=call)
+
+
+def faults(work: Call | Graph, outcome: Outcome, profile: Profile) -> Iterator[Fault]:
     """One for each kind of failure of each output, in the outputs' order."""
     if outcome.status == "error":
         cause = re.split(r"[:;(]", outcome.reason)[0].strip()
-        yield Failure(Kind("error", "", cause), call, outcome, call.expect(profile))
+        yield Fault(Kind("error", "", cause), outcome, work.expect(profile) if isinstance(work, Call) else {})
         return
-    judged = [pair for pair in judge("", call, Port("", profile=profile), outcome) if pair[1]]
+    judged = [pair for pair in judge("", work, Port("", profile=profile), outcome) if pair[1]]
     expected = {row.output: _limits(row, one) for row, one in judged if one and one.expected}
-    graph = as_graph(call)
+    graph = as_graph(work)
     for position, (row, _) in enumerate(judged):
         output = row.output
-        place = graph.producers[output].op if graph else f"{call.name}'s {output}" if position else call.name
+        place = graph.producers[output].op if graph else f"{row.op}'s {output}" if position else row.op
         if row.wrong:
             for classes, element in _worst_by_class(outcome.outputs[output], expected[output]).items():
-                yield Failure(Kind("value", place, classes), call, outcome, expected, output, element)
+                yield Fault(Kind("value", place, classes), outcome, expected, output, element)
         elif output not in outcome.outputs:
-            yield Failure(Kind("error", place), call, outcome, expected, output)
+            yield Fault(Kind("error", place), outcome, expected, output)
         elif row.status == "error":
             kind = Kind(
                 "type" if outcome.outputs[output].shape == expected[output].value.shape else "shape", place
             )
-            yield Failure(kind, call, outcome, expected, output)
+            yield Fault(kind, outcome, expected, output)
 
 
 def _limits(row: Row, found: Expectation) -> Expected:

@@ -104,8 +104,14 @@ def conv(
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Bounded:
+    _require_fit(weights, kernel_shape)
     windows, _ = windows_of(x.shape[2:], weights.shape[2:], auto_pad, pads, strides, dilations)
     return _biased(Convolution(windows, group).convolve(x, weights), bias)
+
+
+def _require_fit(weights: Bounded, kernel_shape: Ints | None) -> None:
+    if kernel_shape and tuple(kernel_shape) != weights.shape[2:]:
+        raise ValueError(f"its weights do not have the kernel_shape {list(kernel_shape)}")
 
 
 def _biased(sums: Bounded, bias: Bounded | None) -> Bounded:
@@ -129,6 +135,7 @@ def conv_transpose(
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Bounded:
+    _require_fit(weights, kernel_shape)
     plane, rank = np.array(x.shape[2:]), len(x.shape) - 2
     steps, gaps = tuple(strides or [1] * rank), tuple(dilations or [1] * rank)
     extra = np.array(output_padding or [0] * rank)

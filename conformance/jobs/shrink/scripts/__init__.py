@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from conformance.jobs.shrink.failure import Failure
+from conformance.jobs.shrink.failure import Failure, Fault
 from conformance.jobs.shrink.scripts import functions, model_files
 from conformance.jobs.shrink.scripts.checks import check_lines
 from conformance.workers.backend import BackendSpec
@@ -42,11 +42,14 @@ def scripts_for(spec: BackendSpec, failure: Failure, title: str) -> list[Script]
     own = _FORMS.get(spec.source) if spec.source in BUILT_IN else functions.users_module
     if own:
         with suppress(NotImplementedError):
-            scripts.append(Script(_text(title, own(spec, failure), failure), stands_alone=True))
-    return [*scripts, Script(_text(title, functions.harness(spec, failure), failure), stands_alone=False)]
+            scripts.append(Script(script_text(title, own(spec, failure), failure), stands_alone=True))
+    return [
+        *scripts,
+        Script(script_text(title, functions.harness(spec, failure), failure), stands_alone=False),
+    ]
 
 
-def _text(title: str, lines: list[str], failure: Failure) -> str:
+def script_text(title: str, lines: list[str], failure: Fault) -> str:
     # Escaped, since a line break in a user's file name or message would end the comment.
     comment = textwrap.wrap(ascii(title)[1:-1], 108, break_long_words=False, break_on_hyphens=False)
     imports = [line for line in lines if line.startswith(("import ", "from "))]

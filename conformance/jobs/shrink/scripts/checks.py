@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from conformance.jobs.shrink.failure import Failure
+from conformance.jobs.shrink.failure import Fault
 from conformance.jobs.shrink.scripts.literals import literal
 
 
-def check_lines(failure: Failure) -> list[str]:
+def check_lines(failure: Fault) -> list[str]:
     if failure.kind.fault == "error":
         return ['print("it ran without the error")']
     actual, right = failure.outcome.outputs[failure.output], failure.expected[failure.output]
@@ -25,7 +25,7 @@ def check_lines(failure: Failure) -> list[str]:
     return [f"print({shown})", f"sys.exit({test})"]
 
 
-def _value_lines(failure: Failure) -> list[str]:
+def _value_lines(failure: Fault) -> list[str]:
     right, place = failure.expected[failure.output], failure.element
     sides = {
         literal(float(value.flat[place])): float(np.broadcast_to(bound, value.shape).flat[place])

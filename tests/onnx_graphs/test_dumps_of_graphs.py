@@ -1,0 +1,75 @@
+"""`model MODEL.onnx --against DUMP`."""
+
+import numpy as np
+import pytest
+from onnx_models import normal
+from ports.onnx_runtime_with_bug import set_attribute
+
+from conformance.errors import InputError
+
+X = {"x": normal(2, 3, 12, 12)}
+
+
+def wrong(results):
+    return [row.place.name for row in results.rows if row.is_failure]
+
+
+def steeper(graph):
+    set_attribute(graph.node[4], "alpha", 0.101)
+
+
+@pytest.fixture
+def tensors(vision, dump):
+    return dump(vision, X)
+
+
+def test_a_whole_dump_conforms_also_flat_or_in_float64(vision, tensors, against):
+    flat = {name: y.ravel() for name, y in tensors.items()} | X
+    for saved in (tensors, flat, {name: y.astype(float) for name, y in tensors.items()}):
+        assert (
+            against(vision, saved).claims[0].sentence == "dump.npz conforms on 11 of 11 nodes of vision.onnx."
+        )
+
+
+def test_a_folder_of_npy_files_is_a_dump(vision, tensors, checked, tmp_path):
+    for name, y in tensors.items():
+        np.save(tmp_path / f"{name}.npy", y)
+    assert checked(vision, dumps=[tmp_path]).conforms
+
+
+def test_a_mistake_in_one_node_names_that_node_alone(vision, dump, against):
+    assert wrong(against(vision, dump(vision, X, steeper))) == ["act2"]
+
+
+@pytest.mark.parametrize("name", ["c1", "a1", "p", "u", "j", "f", "h", "y"])
+def test_one_element_bent_afterwards_names_that_node_alone(vision, tensors, against, name):
+    tensors[name].flat[tensors[name].argmax()] *= 1.01
+    assert [row.output for row in against(vision, tensors).rows if row.is_failure] == [name]
+
+
+def test_the_output_alone_is_judged_across_the_missing_nodes(vision, tensors, dump, against):
+    assert against(vision, X | {"y": tensors["y"]}).conforms
+    assert wrong(against(vision, X | {"y": dump(vision, X, steeper)["y"]})) == ["scores"]
+
+
+def test_a_dump_without_the_output_is_inconclusive_unless_less_is_claimed(vision, tensors, against):
+    del tensors["y"]
+    assert against(vision, tensors).verdict == "inconclusive"
+    assert against(vision, tensors, layers="!scores").conforms
+
+
+@pytest.mark.parametrize("fill", [0, np.nan])
+def test_a_blank_dump_does_not_conform(vision, tensors, against, fill):
+    blank = {name: np.full_like(y, fill) for name, y in tensors.items()}
+    assert against(vision, blank | X).verdict == "fails"
+    assert not against(vision, blank).conforms
+
+
+def test_a_dump_of_other_inputs_or_other_names_is_refused(vision, tensors, against, tmp_path):
+    np.save(tmp_path / "x.npy", X["x"] + 1)
+    with pytest.raises(InputError, match="is not the input"):
+        against(vision, tensors, inputs=[tmp_path / "x.npy"])
+    with pytest.raises(InputError, match="give the --input that it was made from"):
+        against(vision, {name: y[:1] for name, y in tensors.items() if name != "x"})
+    with pytest.raises(InputError, match="none of its keys names"):
+        against(vision, {"output0": tensors["y"]})
