@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info
 
 import conformance
 
-NAMES = ("model", "grid_sample", "comparison", "gate", "startup")
+NAMES = ("model", "onnx_model", "grid_sample", "comparison", "gate", "startup")
 HEADERS = {
     "contests": ("work", "result", "peer", "ratio", "target", "met"),
     "growth": ("work", "small", "ten times the size", "time", "memory"),
