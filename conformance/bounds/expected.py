@@ -11,6 +11,8 @@ from conformance.arrays import Array, Floats, Mask
 from conformance.bounds.bounded import Bounded
 from conformance.bounds.profile import FLOAT32, Profile
 
+WATCHED, WATCHED_SUMS = 18, 12  # bits; a convolution by Winograd in float32 has more than the latter
+
 
 @dataclass(frozen=True, eq=False)
 class OneOf:
@@ -54,8 +56,8 @@ class Expected:
     profile: Profile = FLOAT32  # what the grade holds the output to
     typical: Callable[[], Floats] | None = None  # the second test's radius, which costs another pass
     slack: bool = False  # the bound is known to admit gross mistakes, so the second test always applies
-    watched: bool = False  # it also applies once a single error is well beyond float32's rounding
     is_one_step: bool = False  # one op, so few roundings are common to all the elements
+    watched: int = 0  # it also applies once an error is within this many bits of the values' RMS
 
     @classmethod
     def of(cls, result: "Bounded | OneOf | Expected", dtype: np.dtype[Any]) -> "Expected":

@@ -15,6 +15,7 @@ import numpy as np
 from conformance.arrays import Array, Floats
 from conformance.bounds import FLOAT32, Bounded, Expected, Profile
 from conformance.bounds.blocks import BLOCK_ELEMENTS
+from conformance.bounds.expected import WATCHED, WATCHED_SUMS
 from conformance.bounds.profile import FORMATS, PEAK
 from conformance.graph.emulation import RUNS, calibrated, perturbed, rounded_at_random
 from conformance.graph.fusion import Fusion
@@ -27,6 +28,7 @@ from conformance.graph.values import (
     is_exact,
     unrounded,
     with_limits_alike,
+    with_more_digits,
 )
 from conformance.spec import OPS, Call, Outcome
 
@@ -155,7 +157,7 @@ class _Walk:
             return [Expectation(name, y, None, obstacle=str(error)) for name, y in judged.items()]
         return [
             replace(
-                self._expectation(name, y, replace(expected[name], slack=is_slack, watched=graph.fuses)),
+                self._expectation(name, y, replace(expected[name], slack=is_slack, watched=_watched(node))),
                 others=partial(self._fused, node, inputs, name, y) if graph.fuses else None,
             )
             for name, y in judged.items()
@@ -166,7 +168,7 @@ class _Walk:
         if not (node.own and node.own.moves) and (
             wider := graph.expect_or_nothing(node, self._unrounded(inputs), self.profile)
         ):
-            yield self._expectation(name, stored, replace(wider[name], watched=True))
+            yield self._expectation(name, stored, replace(wider[name], watched=_watched(node)))
         for mends in (False, True):
             with contextlib.suppress(NoReference):
                 if fused := Fusion(graph, self.shown, self.profile, mends).expect(node, values):
@@ -175,7 +177,13 @@ class _Walk:
     def _across_gap(
         self, node: Node, inputs: dict[str, Known], stored: dict[str, Array], is_direct: bool
     ) -> dict[str, Known]:
-        graph, profile, known = self.graph, self.profile, inputs.values()
+        graph, profile = self.graph, self.profile
+        if graph.fuses:  # even a comparison may have read more digits than a 16-bit tensor shows
+            inputs = {
+                name: one if name in graph.inputs else with_more_digits(one, profile)
+                for name, one in inputs.items()
+            }
+        known = inputs.values()
         is_uncertain = any(one.runs or not one.is_bounded for one in known)
         obstacle = next((one.obstacle for one in known if one.obstacle), "")
         overflow = next((one.overflow for one in known if one.overflow), "")
@@ -274,6 +282,10 @@ class _Walk:
             stored = with_limits_alike(stored, expected)
         actual, expected = comparable(stored, self.graph.type_of(name, expected.dtype), expected)
         return Expectation(name, actual, expected, stored=stored.dtype.name * (stored.dtype.name in FORMATS))
+
+
+def _watched(node: Node) -> int:
+    return 0 if not node.own else WATCHED_SUMS if node.own.sums else WATCHED
 
 
 def _is_useful(expected: Expected) -> bool:

@@ -11,13 +11,16 @@ from functools import partial
 
 import numpy as np
 
-from conformance.arrays import Array, Outputs
+from conformance.arrays import Array, Floats, Outputs
 from conformance.bounds import Bounded, Expected, Profile
 from conformance.bounds.profile import FORMATS, PEAK
+from conformance.graph.emulation import RMS_OF_TYPICAL
 from conformance.graph.nodes import Graph, Node
 from conformance.graph.values import as_stored, carried, is_exact
 
 _MOST_FUSED = 12  # a layer norm, written out, has nine nodes
+_OTHER_KERNEL = 2  # a fused kernel may have this many times the error of the one that is shown
+_ENOUGH_VALUES = 64
 
 
 @dataclass
@@ -65,17 +68,20 @@ class Fusion:
     def _is_at_hand(self, node: Node) -> bool:
         return all(name in self.shown or name in self.graph.inputs for name in self.graph.reads(node))
 
-    def _value(self, name: str) -> Array | Bounded:
+    def _shown(self, name: str) -> Array | Bounded:
         graph = self.graph
-        if name in self._read or name in graph.inputs:
-            return self._read[name] if name in self._read else graph.inputs[name]
+        if name in graph.inputs:
+            return graph.inputs[name]
         stored = self.shown[name]
         return as_stored(stored, graph.type_of(name, stored.dtype), self.profile).value
 
     @np.errstate(all="ignore")
     def _loosen(self, node: Node) -> None:
         typical = self.profile.typical()
-        values = {name: self._value(name) for name in self.graph.reads(node)}
+        shown = {name: self._shown(name) for name in self.graph.reads(node)}
+        values = {name: self._read.get(name, one) for name, one in shown.items()}
+        is_loose = not self.mends and self._read.keys() & values.keys()
+        alone = self.graph.expect_or_nothing(node, shown, typical) if is_loose else {}
         for name, right in self.graph.expect_or_nothing(node, values, typical).items():
             if name not in self.shown:
                 continue
@@ -92,8 +98,20 @@ class Fusion:
                     self._read[name] = right.rounded()
                     continue
             if right.dtype.name in FORMATS and centre.shape == bound.shape and bound.any():
-                # Both what was shown and what was read have that error.
                 unit = Bounded.of(0.0, typical.for_type(right.dtype))
-                self._read[name] = unit.like(centre, math.sqrt(2) * right.bound)
+                own = alone.get(name, right)
+                radius = _as_measured(centre, own) if not (self.mends or is_wrong.any()) else own.bound
+                brought = np.sqrt(np.fmax(right.bound**2 - own.bound**2, 0))  # by its inputs
+                # Both what was shown and what was read have the node's own error.
+                self._read[name] = unit.like(centre, np.hypot(brought, math.sqrt(2) * radius))
             elif self.mends and is_wrong.any():
                 self._read[name] = centre.astype(right.dtype)
+
+
+def _as_measured(shown: Floats, right: Expected) -> Floats:
+    """A typical radius allows for the worst of kernels. The shown errors tell how good this one is."""
+    shares = ((shown - right.value) / right.bound)[np.isfinite(right.bound) & (right.bound > 0)]
+    if shares.size < _ENOUGH_VALUES:
+        return right.bound
+    scale = _OTHER_KERNEL * math.sqrt(np.mean(shares**2)) / RMS_OF_TYPICAL
+    return np.fmin(right.bound, scale * right.bound + right.profile.storage.unit * np.abs(right.value))

@@ -11,6 +11,8 @@ from conformance.bounds import Bounded, Expected, OneOf, Profile
 from conformance.bounds.profile import FORMATS
 from conformance.graph.emulation import RUNS
 
+_PAST_A_TIE = 1.2  # half ulps: some runs round to the next value, with about the RMS of a rounding
+
 
 @dataclass(frozen=True)
 class Known:
@@ -77,8 +79,22 @@ def as_stored(stored: Array, dtype: np.dtype[Any], profile: Profile) -> Known:
     error = _rounding(np.abs(actual, dtype=np.float64), actual if is_wider else stored)
     # An infinity in float16 may stand for any large number.
     value = Bounded.of(actual, profile.for_type(dtype)).widened(error).unspecified(np.isinf(actual))
+    return Known(value, dtype, _runs_within(actual, error))
+
+
+@np.errstate(all="ignore")
+def with_more_digits(known: Known, profile: Profile) -> Known:
+    """As `unrounded`, for a 16-bit value that was shown and from which emulated runs start."""
+    if known.runs or isinstance(known.value, Bounded) or not profile.for_type(known.dtype).is_narrow:
+        return known
+    value = unrounded(known.value, profile)
+    runs = _runs_within(known.value, _PAST_A_TIE * value.radius) if isinstance(value, Bounded) else ()
+    return replace(known, value=value, runs=runs)
+
+
+def _runs_within(actual: Array, error: Floats) -> tuple[Array, ...]:
     signs = np.random.default_rng(0).uniform(-1, 1, (RUNS, *actual.shape))
-    return Known(value, dtype, tuple(np.asarray(actual + sign * error, dtype) for sign in signs))
+    return tuple(np.asarray(actual + sign * error, actual.dtype) for sign in signs)
 
 
 @np.errstate(all="ignore")

@@ -26,7 +26,6 @@ _GLANCE = 1024
 _MOST_ERROR = 0.2
 # A float32 bound is slack only for a very long sum. An output with this many right bits is left to the grade.
 _ENOUGH_BITS = 10
-_WATCHED_BITS = 12  # between the largest error and the values' RMS; Winograd in float32 has more
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def applies(actual: Array, expected: Expected, largest_error: float) -> bool:
     if expected.watched:
         with np.errstate(all="ignore"):
             sample = expected.value.flat[:: actual.size // _ENOUGH_VALUES | 1]
-            return not largest_error * 2**_WATCHED_BITS <= np.sqrt(np.mean(np.square(sample, dtype=float)))
+            return not largest_error * 2**expected.watched <= np.sqrt(np.mean(np.square(sample, dtype=float)))
     # Nearly every output is far more precise than that, which its first elements already show.
     if largest_error * 2**_ENOUGH_BITS <= np.abs(expected.value.flat[:_GLANCE]).mean():
         return False

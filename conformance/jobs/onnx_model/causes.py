@@ -8,6 +8,7 @@ from typing import Any
 
 from conformance.arrays import Outputs
 from conformance.bounds import Profile
+from conformance.bounds.expected import WATCHED, WATCHED_SUMS
 from conformance.frameworks.onnx.graph import expected_of
 from conformance.frameworks.onnx.messages import AttributeProto, NodeProto
 from conformance.frameworks.onnx.model import Model
@@ -51,7 +52,13 @@ def _cause(graph: Graph, shown: Outputs, profile: Profile, output: str) -> str:
             expected = expected_of(model, [variant], [output], values, profile)[output]
         except NoReference:
             continue
-        if passes(*comparable(shown[output], expected.dtype, replace(expected, watched=True))):
+        if passes(
+            *comparable(
+                shown[output],
+                expected.dtype,
+                replace(expected, watched=WATCHED_SUMS if node.own and node.own.sums else WATCHED),
+            )
+        ):
             return f"{proto.op_type} {words}"
     return ""
 
