@@ -79,10 +79,15 @@ def model(
     json: options.Json = False,
 ) -> int:
     """Check a darknet network or an ONNX graph layer by layer, and name the layers that are wrong."""
+    if (is_onnx := cfg.suffix.lower() == ".onnx") and (backend or not (against or save or save_inputs)):
+        from conformance.workers.lifetime import start_ahead
+
+        start_ahead()
+
     from conformance.bounds.profile import parse_profile
     from conformance.cli.ending import started
 
-    if cfg.suffix.lower() == ".onnx":
+    if is_onnx:
         from conformance.jobs.onnx_model.plan import OnnxPlan
         from conformance.jobs.onnx_model.run import run_onnx_model
 

@@ -17,6 +17,7 @@ EXITED_WITH_ZERO = 256  # no real exit code
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LAST_MESSAGE_SECONDS = 0.02
 _LONGEST_SOCKET_FOLDER = 70  # the fork server's socket adds 32 bytes, and its path may have 103
+PRELOADED = ["conformance.workers.preloaded"]
 _watchdog: "subprocess.Popen[bytes] | None" = None
 
 # Never a plain fork: the caller may hold threads or a CUDA context.
@@ -58,6 +59,16 @@ def worker_context(preload: list[str]) -> Iterator[Any]:
         yield context
     finally:
         locks.clear()
+
+
+def start_ahead() -> None:
+    """Have the fork server load its modules on another core, while this process loads its own."""
+    if _HAS_FORK_SERVER:
+        from multiprocessing import forkserver
+
+        forkserver.set_forkserver_preload(PRELOADED)
+        with uninterrupted():
+            forkserver.ensure_running()
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx_models import normal
+from onnx_models import normal, saved
 from ports.onnx_runtime_with_bug import set_attribute
 
 from conformance.errors import InputError
@@ -25,9 +25,9 @@ def tensors(vision, dump):
 
 def test_a_whole_dump_conforms_also_flat_or_in_float64(vision, tensors, against):
     flat = {name: y.ravel() for name, y in tensors.items()} | X
-    for saved in (tensors, flat, {name: y.astype(float) for name, y in tensors.items()}):
+    for kept in (tensors, flat, {name: y.astype(float) for name, y in tensors.items()}):
         assert (
-            against(vision, saved).claims[0].sentence == "dump.npz conforms on 11 of 11 nodes of vision.onnx."
+            against(vision, kept).claims[0].sentence == "dump.npz conforms on 11 of 11 nodes of vision.onnx."
         )
 
 
@@ -73,3 +73,20 @@ def test_a_dump_of_other_inputs_or_other_names_is_refused(vision, tensors, again
         against(vision, {name: y[:1] for name, y in tensors.items() if name != "x"})
     with pytest.raises(InputError, match="none of its keys names"):
         against(vision, {"output0": tensors["y"]})
+
+
+def test_a_key_may_be_a_name_made_fit_for_a_file(tmp_path, against):
+    text = 'g (float[8] x) => (float[8] y) { "/a/Neg:0" = Neg(x)\n y = Abs("/a/Neg:0") }'
+    x = normal(8)
+    results = against(saved(tmp_path / "m.onnx", text), {"x": x, "_a_Neg_0": -x, "y": abs(x)})
+    assert [row.output for row in results.rows] == ["/a/Neg:0", "y"] and results.conforms
+
+
+def test_a_comparison_may_read_more_digits_than_a_float16_tensor_shows(tmp_path, against):
+    text = "g (float16[64] x) => (bool[64] y) { h = Mul(x, x)\n r = Identity(h)\n y = Greater(r, one) }"
+    x = normal(64, dtype=np.float16)
+    x[0] = 1.001
+    wide, path = x.astype("f") ** 2, saved(tmp_path / "m.onnx", text, one=x[0] * x[0])
+    tensors = {"x": x, "h": wide.astype(x.dtype), "y": wide > np.float32(x[0] * x[0])}
+    assert tensors["y"][0] and against(path, tensors).conforms
+    assert against(path, tensors | {"y": ~tensors["y"]}).verdict == "fails"

@@ -31,7 +31,7 @@ def open_onnx(path: Path, optimised: bool) -> Session:
             for name, x in inputs.items():
                 net.setInput(_as_blob(x), name)
             results = dict(zip(model.outputs, net.forward(list(model.outputs)), strict=True))
-        shapes = inferred_shapes(model, inputs)
+        shapes = inferred_shapes(model, inputs) if any(np.ndim(y) < 3 for y in results.values()) else {}
         return {
             name: _as_declared(np.asarray(y), shapes.get(name), PLAIN_TYPES.get(model.types[name]))
             for name, y in results.items()

@@ -13,7 +13,7 @@ from conformance.bounds import Bounded, Expected, OneOf, Profile
 from conformance.bounds.blocks import BLOCK_ELEMENTS
 from conformance.bounds.profile import FORMATS
 from conformance.frameworks.onnx.operators.casts import truncated
-from conformance.frameworks.onnx.operators.definition import Operator, Site, Tensor
+from conformance.frameworks.onnx.operators.definition import Operator, Site, Tensor, checked
 from conformance.frameworks.onnx.types import is_float, working_type
 from conformance.graph.nodes import NoReference
 from conformance.graph.values import is_exact
@@ -100,7 +100,7 @@ def _is_narrower(profile: Profile, dtype: np.dtype[Any]) -> bool:
 
 def _by_blocks(call: typing.Callable[[Sequence[Any]], Bounded], inputs: Sequence[Any]) -> Bounded:
     """So that the temporaries stay in cache."""
-    shape = np.broadcast_shapes(*(one.shape for one in inputs))
+    shape = checked(np.broadcast_shapes(*(one.shape for one in inputs)))
     if math.prod(shape) <= BLOCK_ELEMENTS:
         return call(inputs)
     axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= BLOCK_ELEMENTS)

@@ -1,6 +1,8 @@
 """A dump of a run from any runtime: tensors under the names that they have in the model."""
 
 import math
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -33,11 +35,14 @@ class Dump(Mapping[str, Array]):
 
 
 def by_model_names(tensors: NamedTensors, model: Model) -> tuple[NamedTensors, list[str]]:
-    """Also a note on the keys that the model does not have. A folder drops a name's leading `/`."""
-    known = {*model.producers, *model.inputs, *model.weights}
+    """Also a note on the keys that the model does not have. A key may be a name made fit for a file."""
+    known, alike = {*model.producers, *model.inputs, *model.weights}, defaultdict[str, list[str]](list)
+    for name in known - tensors.keys():
+        alike[_plain(name)].append(name)
+    uses = Counter(map(_plain, tensors.keys() - known))
+    renamed = {plain: names[0] for plain, names in alike.items() if len(names) == uses[plain] == 1}
     members = {
-        f"/{key}" if key not in known and f"/{key}" in known else key: member
-        for key, member in tensors.members.items()
+        key if key in known else renamed.get(_plain(key), key): one for key, one in tensors.members.items()
     }
     if len(model.outputs) == 1 and list(members) == [""]:
         members = {model.outputs[0]: ""}
@@ -50,6 +55,10 @@ def by_model_names(tensors: NamedTensors, model: Model) -> tuple[NamedTensors, l
     names = listed(list(map(quote, unknown)), 3)
     note = f"{tensors.path.name}: the model has no tensor for {counted(len(unknown), 'key')}: {names}"
     return NamedTensors(tensors.path, members, tensors.archive), [note] * bool(unknown)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name).strip("_")
 
 
 def dump_of(tensors: NamedTensors, model: Model, inputs: Outputs) -> Dump:

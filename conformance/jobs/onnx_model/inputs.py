@@ -49,7 +49,7 @@ def read_inputs(path: Path, model: Model) -> dict[str, Array]:
         needed = listed(list(map(quote, model.inputs)), 8) or "none"
         if "" in tensors:
             raise InputError(f"{path}: the model's inputs are {needed}; give an .npz with those keys")
-        if unknown := [name for name in tensors if name not in model.inputs]:
+        if unknown := [name for name in tensors if name not in model.inputs and name not in model.producers]:
             hint = suggestion(unknown[0], model.inputs) or f"; it has {needed}"
             raise InputError(f"{path}: the model has no input {quote(unknown[0])}{hint}")
         return fitted(path, tensors, model)

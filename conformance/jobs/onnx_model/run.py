@@ -13,6 +13,7 @@ from conformance.errors import InputError
 from conformance.frameworks.onnx.graph import to_graph
 from conformance.frameworks.onnx.model import Model, read_model
 from conformance.frameworks.onnx.running import Runtime, onnx_runtime
+from conformance.frameworks.onnx.shapes import require_within_limit
 from conformance.graph.nodes import NoReference
 from conformance.jobs.model.dumps import is_our_dump, write_dump
 from conformance.jobs.onnx_model.claims import Judged, claim_of
@@ -78,6 +79,8 @@ def prepared(
             )
         else:
             sets = [fitted(dumps[0].path, dumps[0], model) if dumps else {}]
+        for inputs in {tuple(x.shape for x in one.values()): one for one in sets}.values():
+            require_within_limit(model, inputs)
         for dump in dumps:
             _require_same_inputs(dump, model, sets[0])
         graph = to_graph(model, sets[0], dumps[0] if dumps else ())

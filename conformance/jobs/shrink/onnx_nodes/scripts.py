@@ -11,16 +11,15 @@ from conformance.workers.registry import plugged_in
 # Each leaves in `result` the output of `model`, whose name is `output` and which is its last, on `inputs`.
 _FORMS = {
     "onnxruntime": """\
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-ort = importlib.import_module("onnxruntime")
-options = ort.SessionOptions()
+import onnxruntime
+options = onnxruntime.SessionOptions()
 if not optimised:
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-result = ort.InferenceSession(str(model), options, ["CPUExecutionProvider"]).run(None, inputs)[-1]""",
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+result = onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"]).run(None, inputs)[-1]""",
     "openvino": """\
-sys.modules["openvino_telemetry"] = None
+import openvino
 settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-compiled = importlib.import_module("openvino").Core().compile_model(model, "CPU", settings)
+compiled = openvino.Core().compile_model(model, "CPU", settings)
 result = compiled(list(inputs.values())).to_tuple()[-1]""",
     "opencv": """\
 net = cv2.dnn.readNetFromONNX(str(model))

@@ -28,6 +28,12 @@ _FORMS: dict[str, Form] = {
 # Imported by the scripts that name them.
 _MODULES = ("ctypes", "cv2", "importlib", "ml_dtypes", "os", "pathlib", "runpy", "sys", "tempfile", "torch")
 
+# These packages report their use over the network unless this comes first.
+_TELEMETRY_OFF = {
+    "import onnxruntime": 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"',
+    "import openvino": 'sys.modules["openvino_telemetry"] = None',
+}
+
 
 @dataclass(frozen=True)
 class Script:
@@ -53,7 +59,9 @@ def script_text(title: str, lines: list[str], failure: Fault) -> str:
     # Escaped, since a line break in a user's file name or message would end the comment.
     comment = textwrap.wrap(ascii(title)[1:-1], 108, break_long_words=False, break_on_hyphens=False)
     imports = [line for line in lines if line.startswith(("import ", "from "))]
-    body = "\n".join([*(line for line in lines if line not in imports), "", *check_lines(failure)])
+    quiet = [part for line in imports if line in _TELEMETRY_OFF for part in (_TELEMETRY_OFF[line], line)]
+    body = "\n".join([*quiet, *(line for line in lines if line not in imports), "", *check_lines(failure)])
+    imports = [line for line in imports if line not in quiet]
     named = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
     imports += [f"import {name}" for name in _MODULES if name in named]
     ordered = sorted({*imports, "import numpy as np"}, key=lambda line: ("__future__" not in line, line))
