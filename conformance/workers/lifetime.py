@@ -17,7 +17,7 @@ EXITED_WITH_ZERO = 256  # no real exit code
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LAST_MESSAGE_SECONDS = 0.02
 _LONGEST_SOCKET_FOLDER = 70  # the fork server's socket adds 32 bytes, and its path may have 103
-PRELOADED = ["conformance.workers.preloaded"]
+_PRELOADED = ["conformance.workers.preloaded"]
 _watchdog: "subprocess.Popen[bytes] | None" = None
 
 # Never a plain fork: the caller may hold threads or a CUDA context.
@@ -43,7 +43,7 @@ class _Worker(_Process):
 
 
 @contextmanager
-def worker_context(preload: list[str]) -> Iterator[Any]:
+def worker_context() -> Iterator[Any]:
     """It holds the pool's locks: a pool drops them before its workers, and one still starting needs them."""
     context: Any = _Context()
     locks = []
@@ -54,7 +54,7 @@ def worker_context(preload: list[str]) -> Iterator[Any]:
 
     context.Process, context.RLock = _Worker, held_lock
     if _HAS_FORK_SERVER:
-        context.set_forkserver_preload(preload)
+        context.set_forkserver_preload(_PRELOADED)
     try:
         yield context
     finally:
@@ -66,7 +66,7 @@ def start_ahead() -> None:
     if _HAS_FORK_SERVER:
         from multiprocessing import forkserver
 
-        forkserver.set_forkserver_preload(PRELOADED)
+        forkserver.set_forkserver_preload(_PRELOADED)
         with uninterrupted():
             forkserver.ensure_running()
 

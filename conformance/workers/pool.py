@@ -78,7 +78,7 @@ class Workers:
 @contextmanager
 def workers(settings: WorkerSettings) -> Iterator[Workers]:
     with (
-        worker_context(preload=["conformance.workers.preloaded"]) as context,
+        worker_context() as context,
         tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as scratch,
     ):
         arguments = [Path(scratch), settings, USER_FILES]
