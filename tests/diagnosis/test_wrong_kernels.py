@@ -209,3 +209,9 @@ def test_an_exception_names_the_line_that_raised_it(gate, port):
     backend = port("from kernels import pool\ndef avgpool(x):\n    return pool(x)\n")
     (found,) = findings(gate(backend, selection=suite("avgpool")[0].id))
     assert found.reason == "KeyError: 7 (port.py, line 6; raised in kernels.py, line 5)"
+
+
+def test_a_condition_copes_with_calls_of_another_rank():
+    batch, channels, axis = (Trait(name, "size") for name in ("batch", "channels", "axis 0"))
+    failing = [{batch: size, channels: size} for size in range(2, 22)]
+    assert condition_for(failing, [{axis: 3}, {batch: 2, channels: 0}] * 10)

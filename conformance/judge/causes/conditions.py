@@ -157,7 +157,7 @@ def _differs(trait: Trait, word: object, traits: Traits) -> bool:
 
 
 def _tied(first: Trait, second: Trait) -> Callable[[Traits], bool]:
-    return lambda one: one.get(first, 0) == one.get(second) and one[first] > 1
+    return lambda one: one.get(first, 0) > 1 and one[first] == one.get(second)
 
 
 def _relation(first: Trait, second: Trait, signs: set[int]) -> Callable[[Traits], bool]:
