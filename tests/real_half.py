@@ -36,7 +36,8 @@ def _max_pool(x, *, kernel_shape, strides, pads=(0, 0), **_):
 
 
 ARITHMETIC = {
-    **{name: getattr(torch, name.lower()) for name in ("Add", "Sub", "Mul", "Div", "Pow", "MatMul", "Neg")},
+    **{name: getattr(torch, name.lower()) for name in ("Add", "Sub", "Mul", "Div", "Pow", "Neg")},
+    "MatMul": lambda a, b: a.contiguous() @ b.mT.contiguous().mT,  # the one layout that is quick in 16 bits
     **{name: getattr(torch, name.lower()) for name in ("Exp", "Sqrt", "Erf", "Tanh", "Sigmoid", "Relu")},
     "Conv": _conv,
     "Gemm": _gemm,
@@ -55,7 +56,6 @@ ARITHMETIC = {
 def real_run(model, inputs, kept=(), dtype=torch.float16):
     """The outputs, with every node in `dtype` but those `kept`. A Constant is a weight of its readers."""
     values = {one.name: onnx.numpy_helper.to_array(one) for one in model.graph.initializer} | dict(inputs)
-    opsets = {one.domain: one.version for one in model.opset_import}
     for node in model.graph.node:
         own = torch.float32 if node.name in kept or node.op_type == "Constant" else dtype
         given = [_typed(values[name], own) if name else None for name in node.input]
@@ -64,7 +64,7 @@ def real_run(model, inputs, kept=(), dtype=torch.float16):
             made = [ARITHMETIC[node.op_type](*given, **attributes)]
         else:
             feeds = {name: _array(x) for name, x in zip(node.input, given, strict=True) if name}
-            made = [_typed(x, own) for x in ReferenceEvaluator(node, opsets=opsets).run(None, feeds)]
+            made = [_typed(x, own) for x in _evaluated(node, feeds, model.opset_import)]
         values |= zip(node.output, map(_array, made), strict=False)
     return [values[one.name] for one in model.graph.output]
 
@@ -76,6 +76,13 @@ def real_change(model, inputs, kept=(), dtype=torch.float16):
     )
     changes = [np.linalg.norm(np.float64(y) - x) / np.linalg.norm(np.float64(x)) for x, y in pairs]
     return float(np.nan_to_num(changes, nan=np.inf, posinf=np.inf).max())
+
+
+def _evaluated(node, feeds, opsets):
+    """Only a whole model makes the evaluator heed the opset."""
+    inputs, outputs = (map(onnx.helper.make_empty_tensor_value_info, names) for names in (feeds, node.output))
+    graph = onnx.helper.make_graph([node], "", list(inputs), list(outputs))
+    return ReferenceEvaluator(onnx.helper.make_model(graph, opset_imports=opsets)).run(None, feeds)
 
 
 def _typed(array, dtype):

@@ -11,6 +11,7 @@ import numpy as np
 
 from conformance.arrays import Floats
 from conformance.bounds import Bounded, Profile
+from conformance.bounds.blocks import elementwise
 from conformance.primitives import erf as error_function
 
 
@@ -58,6 +59,8 @@ def tanh(x: Bounded) -> Bounded:
 
 
 def erf(x: Bounded) -> Bounded:
+    if x.profile.probe:
+        return elementwise(lambda part: part.like(error_function.erf(part.value)), x)
     value = error_function.erf(x.value)
     carried = 0.0
     if not x.is_exact:
@@ -81,6 +84,8 @@ def mish(x: Bounded) -> Bounded:
 
 
 def gelu(x: Bounded) -> Bounded:
+    if x.profile.probe:
+        return elementwise(lambda part: part * error_function.erfc(part.value * -math.sqrt(0.5)) / 2, x)
     gate = error_function.erfc(x.value * -math.sqrt(0.5)) / 2
     return _gated(x, gate, np.exp(x.value**2 / -2) * (_GELU_LINEAR / 2), _GELU_GATE_ERROR)
 

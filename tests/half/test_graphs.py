@@ -176,6 +176,12 @@ def test_the_node_that_loses_most_digits_is_ranked_first(half_of):
     assert sum(row["share_of_change"] for row in found["nodes"]) == pytest.approx(1)
 
 
+def test_an_error_that_is_cut_off_later_has_no_share(half_of):
+    body = "a = Add(x, c) b = Mul(a, k) r = Relu(b) y = Tanh(r)"
+    found = half_of(graph(body, c=f32([0, -3000]), k=f32(0.7)), {"x": np.float32(np.float16(normal(64, 2)))})
+    assert found["rows"]["a"]["share_of_change"] == 0 < found["rows"]["b"]["share_of_change"]
+
+
 def test_a_near_tie_is_no_break_and_an_overflow_before_a_decision_is(half_of):
     model = graph("h = Mul(x, c) y = ArgMax<axis=1>(h)", "int64[] y", c=f32(1000))
     found = half_of(model, {"x": f32([[0.3, 1.1, 1.10001]])})
@@ -234,6 +240,13 @@ def test_without_inputs_only_a_weight_decides(half_of, name, verdict):
 @pytest.mark.parametrize("value", [0, np.nan])
 def test_inputs_that_show_nothing_are_inconclusive(half_of, value):
     assert half_of(SOFTMAX, {"x": np.full((5, 8), value, f32)})["verdict"] == "inconclusive"
+
+
+def test_a_model_in_float64_is_inconclusive(half_of):
+    assert (
+        half_of(graph("y = Exp(x)", "double[] y", "double[] x"), {"x": np.ones(4)})["verdict"]
+        == "inconclusive"
+    )
 
 
 def test_a_node_without_a_reference_is_inconclusive(half_of):

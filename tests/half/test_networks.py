@@ -62,6 +62,14 @@ def test_a_sum_is_stored_before_its_activation(half, network, activation, verdic
     assert half(*network(LINEAR + CONV.format(activation), 0, 300, 0, -300))["verdict"] == verdict
 
 
+def test_a_detector_that_overflows_finds_nothing(half, network):
+    head = "[convolutional]\nfilters=6\nsize=1\nactivation=linear\n[yolo]\nclasses=1\nnum=1\nanchors=1,1\n"
+    found = half(*network(LINEAR * 2 + head, 0, 300, 0, 300, *[0] * 6, *[0] * 4, 1e-4, 1e-4))
+    assert found["overflow"] == ["1"]
+    assert (found["detections"]["reference"], found["detections"]["matched"]) == (4, 0)
+    assert found["with_those_kept"]["detections"]["matched"] == 4
+
+
 def test_batch_norm_is_folded_first(half, network):
     # The bias, scale, mean, variance and weight.
     large_variance = half(*network(NORMED, 0, 1, 0, 1e6, 500))

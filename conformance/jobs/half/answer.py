@@ -7,9 +7,14 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from conformance.arrays import Floats
 from conformance.bounds import Profile
 from conformance.graph import Node
+from conformance.jobs.half.emulator import Kept
 from conformance.jobs.half.ranges import Range, format_name, overflows
+from conformance.jobs.half.ranking import corrected
 from conformance.jobs.half.run import Effect, Study
 from conformance.jobs.half.subject import Subject
 from conformance.jobs.half.survey import Seen
@@ -108,7 +113,7 @@ class Answer:
         return [
             place
             for place in sorted(study.mended.kept)
-            if self._has(place, "will") and not self._follows(place)
+            if self._has(place, "will") and not self._follows(place, study.mended.kept)
         ]
 
     def _is_too_large(self, weight: Weight) -> bool:
@@ -121,9 +126,9 @@ class Answer:
     def _has(self, place: int, *kinds: str) -> bool:
         return any(one.kind in kinds for one in self.study.troubles[place])
 
-    def _follows(self, place: int) -> bool:
+    def _follows(self, place: int, among: Kept | None = None) -> bool:
         """It reads what has overflowed already."""
-        earlier = self.study.emulator.before(place)
+        earlier = (one for one in self.study.emulator.before(place) if among is None or one in among)
         return any(overflows(self.study.narrow.seen[one].output.largest, self.profile) for one in earlier)
 
     @cached_property
@@ -136,16 +141,20 @@ class Answer:
         first = [place for place in sorted(small) if not small & study.emulator.before(place)]
         return first or [max(sorted(kept), key=study.narrow.blame.__getitem__)]
 
-    @property
-    def ranked(self) -> Effect:
-        """An overflow drowns all rounding, so what is ranked then is the change that remains."""
-        has_lost = any(change.lost for change, _ in self.study.narrow.changes.values())
-        return self.study.mended if self.overflowing or has_lost else self.study.narrow
+    def _shares(self) -> Floats:
+        """An overflow drowns all rounding, so then the causes share the change alike."""
+        narrow = self.study.narrow
+        blame = np.zeros_like(narrow.blame)
+        if narrow.worst and (self.overflowing or any(change.lost for change, _ in narrow.changes.values())):
+            blame[self.causes] = 1
+        elif narrow.worst:
+            sizes = [one.output.count // len(self.subject.inputs) for one in narrow.seen]
+            blame = corrected(self.study.emulator, narrow.blame, narrow.worst, sizes)
+        return blame / (blame.sum() or 1)
 
     @cached_property
     def rows(self) -> list[Row]:
-        study, blame = self.study, self.ranked.blame
-        shares = blame / (blame.sum() or 1)
+        study, shares = self.study, self._shares()
         return [
             Row(
                 node,
@@ -186,7 +195,7 @@ class Answer:
         return list(dict.fromkeys(names))
 
     def _is_lost(self, values: Range) -> bool:
-        return overflows(values.largest, self.profile) or values.underflows(self.profile)
+        return overflows(values.largest, self.profile) or values.is_coarse(self.profile)
 
     @cached_property
     def doubt(self) -> str:
@@ -197,6 +206,8 @@ class Answer:
         if narrow.missing:
             row = next(row for row in self.rows if row.seen.obstacle)
             return f"{graph.unit} {row.node.name} cannot be run: {row.seen.obstacle}"
+        if not any(one.output.count for one in narrow.seen):
+            return "it computes nothing in float32, which is all that converters narrow"
         if not narrow.shows_something:
             return "its inputs or its float32 outputs are all zero, or hold NaN; give real ones with --input"
         return ""

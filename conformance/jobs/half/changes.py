@@ -11,7 +11,8 @@ from conformance.arrays import Array
 BROKEN = 0.1  # the error's RMS, as a share of the output's
 # An overflow may wipe out one row among thousands, which the RMS does not show.
 _BROKEN_ELEMENT = 0.25
-_OVER_NOISE = 4
+# It must also be beyond what rounding alone does, by this factor or by this much.
+_NOISE_FACTOR, _NOISE_MARGIN = 4, 0.5
 _MASK = -1e9  # from here down a value stands for −∞
 
 
@@ -47,7 +48,8 @@ class Change:
 
     def severity(self, limit: float = BROKEN) -> float:
         """Above 1 it is broken."""
-        allowed = math.inf if self.noise is None else max(_BROKEN_ELEMENT, _OVER_NOISE * self.noise)
+        noise = math.inf if self.noise is None else self.noise
+        allowed = max(_BROKEN_ELEMENT, min(_NOISE_FACTOR * noise, noise + _NOISE_MARGIN))
         return math.inf if self.lost else max(self.rms / limit, self.worst / allowed)
 
 

@@ -19,10 +19,13 @@ def nodes_to_keep(
 ) -> Kept:
     """`suspects` are those that the ranges point to, which as a rule are enough."""
     runs = [Run.start(emulator, baseline) for baseline in baselines]
+    for run in runs:
+        run.advance(min(suspects, default=0), suspects)
     outcomes = [run.changes(suspects) for run in runs]
     if all(severity(one) <= 1 for one in outcomes):
         reached = max(change.rms for changes in outcomes for change in changes.values())
         return _pruned(runs, suspects, min(max(CLOSE, 2 * reached), BROKEN), progress)
+    runs = [Run.start(emulator, baseline) for baseline in baselines]
     return _pruned(runs, _grown(emulator, baselines, suspects), CLOSE, progress)
 
 

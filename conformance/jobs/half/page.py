@@ -78,5 +78,9 @@ def write_half(answer: Answer, folder: Path) -> None:
         title=title,
         size_text=size_text,
         name_parts=re.compile(r"(?<=[./:])").split,
-        detector={"agreements": [(agreement, figures_of(agreement))] if agreement else [], "matches": []},
+        detector={
+            "agreements": [(agreement, figures_of(agreement))] if agreement else [],
+            "matches": [],
+            "whose": "emulated",
+        },
     )

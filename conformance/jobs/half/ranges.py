@@ -85,6 +85,10 @@ class Range:
         """Most values other than zero lose bits."""
         return bool(self._below(profile.storage.min_normal) > self.octaves.sum() / 2)
 
+    def is_coarse(self, profile: Profile) -> bool:
+        """Even the largest value is so far down the subnormals that it is off by a hundredth."""
+        return self.vanishes(profile) or 0 < self.largest < 50 * profile.storage.min_subnormal
+
     def vanishes(self, profile: Profile) -> bool:
         return 0 < self.largest < flushed_below(profile)
 

@@ -108,5 +108,5 @@ def _effect(emulator: Emulator, kept: Kept, progress: Progress) -> Effect:
     for done, read in enumerate(subject.inputs):
         progress("confirming" if kept else "emulating", done, len(subject.inputs))
         given = read()
-        effect.add(given, survey(emulator, given.graph, kept), emulator.profile.name)
+        effect.add(given, survey(emulator, given.graph, kept, blames=not kept), emulator.profile.name)
     return effect

@@ -9,7 +9,7 @@ from conformance.jobs.half.changes import Change
 from conformance.jobs.half.run import Effect
 from conformance.jobs.half.troubles import size_text
 from conformance.report.text import percent, printable
-from conformance.wording import counted, listed
+from conformance.wording import counted, listed, quote
 
 _MOST_NAMED = 5
 _PASTE_TITLES = {"onnxruntime": "ONNX Runtime", "trtexec": "TensorRT"}
@@ -49,7 +49,7 @@ def _share(share: float) -> str:
 
 def change_text(change: Change) -> str:
     if change.lost:
-        return f"{change.lost:,} of {counted(change.count, 'value')} infinite, NaN or missing"
+        return f"is infinite, NaN or missing in {change.lost:,} of {counted(change.count, 'value')}"
     return f"changes by {_share(change.rms)} (RMS), and one value by {_share(change.worst)}"
 
 
@@ -60,7 +60,7 @@ def effect_lines(answer: Answer, effect: Effect) -> Iterator[str]:
         yield f"broken on {len(effect.broken):,} of {counted(inputs, 'input')}: {names}"
     changes = sorted(effect.changes.items(), key=lambda pair: -pair[1][0].severity())
     for name, (change, given) in changes[:_MOST_NAMED]:
-        yield f"output {name}: {change_text(change)}{f', at worst, on {given}' * (inputs > 1)}"
+        yield f"output {quote(name)} {change_text(change)}{f', at worst, on {given}' * (inputs > 1)}"
     if ties := sum(one.ties for one in effect.seen):
         yield f"{counted(ties, 'near tie')} would go the other way; the emulation follows float32 there"
     if effect.detections:
@@ -119,8 +119,9 @@ def _ranking_lines(answer: Answer) -> Iterator[str]:
         size = row.seen.output.largest
         room = size_text(answer.profile.storage.max / size)
         yield f"least headroom that an output has: {room}×, in {title(answer, row)}, at {size_text(size)}"
-    if ranked := sorted((row for row in answer.rows if row.share), key=lambda row: -row.share)[:_MOST_NAMED]:
-        yield f"shares of the change{' that remains' * bool(answer.ranked.kept)}, estimated:"
+    ranked = sorted((row for row in answer.rows if row.share), key=lambda row: -row.share)[:_MOST_NAMED]
+    if ranked and not answer.overflowing:
+        yield "largest shares of the change:"
         yield from (f"  {percent(row.share):>4}  {title(answer, row)}" for row in ranked)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from conformance.arrays import Array, Floats, Outputs
+from conformance.bounds.blocks import BLOCK_ELEMENTS
 from conformance.graph import Graph, Node
 from conformance.graph.nodes import NoReference
 from conformance.jobs.half.changes import Change, severity
@@ -20,7 +21,7 @@ _MASKED = -9000.0  # masks are −10,000 or less, and the error of what they hid
 
 @dataclass(frozen=True)
 class Seen:
-    """Of one node. The ranges are those of the float32 run."""
+    """Of one node. The ranges are those of the float32 run, and are taken only while nothing is kept."""
 
     output: Range = field(default_factory=Range)
     inside: Inside = field(default_factory=Inside)
@@ -57,8 +58,8 @@ class Survey:
         return severity(self.changes)
 
 
-def survey(emulator: Emulator, graph: Graph, kept: Kept) -> Survey:
-    walk = _Walk(emulator, graph, kept)
+def survey(emulator: Emulator, graph: Graph, kept: Kept, *, blames: bool = True) -> Survey:
+    walk = _Walk(emulator, graph, kept, blames)
     seen = [walk.step(place, node) for place, node in enumerate(graph.nodes)]
     outputs = {name: walk.exact[name] for name in graph.outputs if name in walk.exact}
     parts = {name: walk.exact[name] for name in _parts(graph, walk.sizes) if name not in outputs}
@@ -72,8 +73,8 @@ def survey(emulator: Emulator, graph: Graph, kept: Kept) -> Survey:
 
 
 class _Walk:
-    def __init__(self, emulator: Emulator, graph: Graph, kept: Kept) -> None:
-        self.emulator, self.graph, self.kept = emulator, graph, kept
+    def __init__(self, emulator: Emulator, graph: Graph, kept: Kept, blames: bool) -> None:
+        self.emulator, self.graph, self.kept, self.blames = emulator, graph, kept, blames
         self.exact, self.narrow = dict(graph.inputs), dict(graph.inputs)
         self.wanted = {*graph.outputs, *_parts(graph)}
         self.sizes: dict[str, int] = {}  # of the tensors of floats, and the masks, that nodes move
@@ -97,7 +98,7 @@ class _Walk:
         return seen
 
     def _both(self, place: int, node: Node, read: Outputs) -> Seen:
-        watcher, ties = Kernel(watches=True), 0
+        watcher, ties = Kernel(watches=not self.kept), 0
         exact = computed(self.graph, node, read, watcher)
         narrow, kernel = self.emulator.step(self.graph, place, self.narrow, self.kept)
         self.has_overflowed |= kernel.has_overflowed
@@ -109,22 +110,20 @@ class _Walk:
                 narrow |= decision.made
         spoilt = {name for name, x in exact.items() if _is_spoilt(x, narrow.get(name))}
         self.spoilt |= spoilt
-        self.errors |= {name: _distance({name: x}, narrow) for name, x in exact.items()}
-        if any(self.errors[name] for name in exact):
+        if self.blames:
+            self.errors |= {name: _distance({name: x}, narrow) for name, x in exact.items()}
+        if any(self.errors.get(name) for name in exact):
             self.sources[place] = self._sources(node, read, exact, narrow)
         self.exact |= exact
         self.narrow |= narrow
-        floats = {name: x for name, x in exact.items() if x.dtype == np.float32}
+        floats = [x for x in exact.values() if x.dtype == np.float32 and watcher.watches]
         if moves(node):
-            tensors = {
-                **read,
-                **exact,
-                **{name: self.graph.constants[name] for name in constants_of(self.graph, node)},
-            }
+            constants = {name: self.graph.constants[name] for name in constants_of(self.graph, node)}
+            tensors = {**read, **exact, **constants}
             self.sizes |= {name: x.size for name, x in tensors.items() if x.dtype.kind in "fb"}
         given = (x for name, x in read.items() if name in self.graph.inputs and x.dtype == np.float32)
         return Seen(
-            sum(map(Range.of, floats.values()), Range()),
+            sum(map(Range.of, floats), Range()),
             watcher.inside,
             max((Range.of(x).largest for x in given), default=0.0),
             bool(spoilt) and not self.spoilt.intersection(read),
@@ -154,20 +153,24 @@ def _is_spoilt(exact: Array, narrow: Array | None) -> bool:
     return not np.isfinite(narrow).all() and bool((np.isfinite(exact) & ~np.isfinite(narrow)).any())
 
 
-@np.errstate(all="ignore")
 def _distance(exact: Outputs, other: Outputs) -> float:
     """The sum of the squares of the finite differences."""
-    total = 0.0
-    for name, x in exact.items():
-        if name in other and other[name].shape == x.shape and x.dtype.kind == "f":
-            difference = other[name] - x
-            squares = float(np.vdot(difference, difference))
-            if not math.isfinite(squares) or x.min(initial=0) < _MASKED:
-                is_masked = (x < _MASKED) & (x.max() > _MASKED) & (x.max() < -_MASKED / 10)
-                squares = float(
-                    np.square(difference[np.isfinite(difference) & ~is_masked], dtype=float).sum()
-                )
-            total += squares
+    alike = (name for name, x in exact.items() if name in other and other[name].shape == x.shape)
+    return sum(_squares(exact[name], other[name]) for name in alike if exact[name].dtype.kind == "f")
+
+
+@np.errstate(all="ignore")
+def _squares(exact: Array, other: Array) -> float:
+    exact, other, total = exact.reshape(-1), other.reshape(-1), 0.0
+    is_masked = exact.min(initial=0) < _MASKED < exact.max() < -_MASKED / 10 if exact.size else False
+    for start in range(0, exact.size, BLOCK_ELEMENTS):
+        block = slice(start, start + BLOCK_ELEMENTS)
+        difference = other[block] - exact[block]
+        squares = float(difference @ difference)
+        if is_masked or not math.isfinite(squares):
+            counts = np.isfinite(difference) & ~(is_masked & (exact[block] < _MASKED))
+            squares = float(np.square(difference[counts], dtype=float).sum())
+        total += squares
     return total
 
 

@@ -70,6 +70,9 @@ class Run:
     def start(cls, emulator: Emulator, baseline: Baseline) -> "Run":
         return cls(emulator, baseline, dict(baseline.graph.inputs))
 
+    def branch(self) -> "Run":
+        return replace(self, values=dict(self.values))
+
     def advance(self, end: int, kept: Kept) -> None:
         while self.place < end:
             self._step(kept)
@@ -87,13 +90,13 @@ class Run:
 
     def changes(self, kept: Kept) -> dict[str, Change]:
         """At the end of a branch."""
-        branch = replace(self, values=dict(self.values))
+        branch = self.branch()
         branch.advance(len(self.baseline.graph.nodes), kept)
         return self.baseline.changes(branch.values)
 
     def holds(self, kept: Kept, limit: float) -> bool:
         """To save time, a NaN that a matrix product has spread is taken to reach the outputs."""
-        branch = replace(self, values=dict(self.values))
+        branch = self.branch()
         while branch.place < len(self.baseline.graph.nodes):
             if branch._step(kept).spreads_nan:
                 return False

@@ -44,8 +44,8 @@ def _of_weights(weights: Sequence[Weight], profile: Profile) -> Iterator[Trouble
             yield Trouble("can" if condition else "will", f"{what} reaches {size}", condition)
         elif one.is_emulated and one.range.vanishes(profile):
             yield Trouble("lost", f"{what}, of {'at most ' * (one.range.count > 1)}{size}, becomes zero")
-        elif one.is_emulated and one.range.underflows(profile):
-            yield Trouble("small", f"{what} is mostly subnormal or zero")
+        elif one.is_emulated and one.range.is_coarse(profile):
+            yield Trouble("small", f"{what} keeps few digits, at {size}")
 
 
 def _of_values(seen: Seen, profile: Profile) -> Iterator[Trouble]:

@@ -131,6 +131,8 @@ def divide(a: Bounded, b: Bounded) -> Bounded:
 @elementwise("Pow")
 def power(x: Bounded, exponent: Bounded) -> Bounded:
     """It may be exp(exponent · log x), whose product is rounded."""
+    if x.profile.probe:
+        return x.like(x.value**exponent.value)
     logarithm = np.nan_to_num(np.abs(np.log(np.abs(x.value))), posinf=0.0)
     sensitivity = np.nan_to_num(logarithm * np.abs(exponent.value), posinf=0.0)
     result = monotone(lambda base: np.asarray(base**exponent.value), x, POW_ULPS + sensitivity)
