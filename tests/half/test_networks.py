@@ -70,6 +70,12 @@ def test_a_detector_that_overflows_finds_nothing(half, network):
     assert found["with_those_kept"]["detections"]["matched"] == 4
 
 
+def test_a_cfg_without_weights_is_inconclusive(half, network):
+    cfg, _, inputs = network(LINEAR, 0, 1)
+    found = half(cfg, None, inputs)
+    assert found["verdict"] == "inconclusive" and "give the .weights file" in found["summary"]
+
+
 def test_batch_norm_is_folded_first(half, network):
     # The bias, scale, mean, variance and weight.
     large_variance = half(*network(NORMED, 0, 1, 0, 1e6, 500))

@@ -180,7 +180,9 @@ class Answer:
             return "breaks"
         if place in self.study.mended.kept or (self._follows(place) and self._has(place, "will", "can")):
             return "follows"
-        if self.subject.inputs and not self.study.narrow.seen[place].was_run:
+        if (self.subject.inputs or not self.subject.has_weights) and not self.study.narrow.seen[
+            place
+        ].was_run:
             return "not run"
         return _STATUS_OF[troubles[0].kind] if troubles else "in range"
 
@@ -201,8 +203,10 @@ class Answer:
     def doubt(self) -> str:
         """What keeps a model that does not break from passing, and what would mend that."""
         narrow, graph = self.study.narrow, self.subject.graph
+        if not self.subject.has_weights:
+            return "what overflows depends on the weights; give the .weights file after the cfg"
         if not self.subject.inputs:
-            return "its weights fit, but what it computes depends on its inputs; give real ones with --input"
+            return "its weights alone do not decide it; give real inputs with --input"
         if narrow.missing:
             row = next(row for row in self.rows if row.seen.obstacle)
             return f"{graph.unit} {row.node.name} cannot be run: {row.seen.obstacle}"

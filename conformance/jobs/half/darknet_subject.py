@@ -9,7 +9,6 @@ import numpy as np
 
 from conformance.arrays import Array, Outputs
 from conformance.dialects import DialectName
-from conformance.errors import InputError
 from conformance.frameworks.darknet import Layer, Network, read_network
 from conformance.frameworks.darknet.boxes.heads import Decoded, Head, decodable_heads
 from conformance.frameworks.darknet.cfg.rules.weighted import STATISTICS
@@ -32,15 +31,16 @@ def darknet_subject(
 ) -> Subject:
     network = read_network(cfg, dialect)
     check_runnable(network, network.time_steps)
-    if weights is None:
-        raise InputError(f"{cfg}: what overflows depends on the weights; give its .weights file after it")
     files = input_files(inputs)
     for file in files:  # a bad file is better found now
         read_input(file, network)
+    blank = np.zeros((network.time_steps, *network.input_shape), np.float32)
+    if weights is None:
+        return Subject(cfg.name, to_graph(network, [], blank), [], has_weights=False)
     stored = read_weights(weights, network)
     used, unused = zip(*map(partial(_folding, network), network.layers, stored), strict=True)
     graph = partial(_graph, network, used)
-    empty = graph(np.zeros((network.time_steps, *network.input_shape), np.float32))
+    empty = graph(blank)
 
     def read(file: Path) -> Input:
         sample, heads = Sample.of(read_input(file, network), file.name, file), decodable_heads(network)

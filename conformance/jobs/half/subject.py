@@ -27,4 +27,5 @@ class Subject:
     never_narrowed: Collection[str] = ()  # constants that are float32 in any model, such as a resize's scales
     holders: Mapping[str, str] = field(default_factory=dict)  # the nodes that constants are, in the file
     unnamed: Collection[str] = ()  # nodes that go by their output's name
+    has_weights: bool = True
     notes: Sequence[str] = ()
