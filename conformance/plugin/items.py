@@ -67,12 +67,12 @@ class BackendCases(pytest.Collector):
     def _diagnoses_of(self, op: str) -> Diagnoses:
         """A cause is judged by all of an op's cases, so at its first failure those run in advance."""
         items = (item for item in self.session.items if isinstance(item, CaseItem) and item.owner is self)
-        cases = [item.case for item in items if item.case.op == op and not item.case.is_big]
-        outcomes: dict[Case, Outcome] = {}
-        deadline = time.monotonic() + self.plan.workers.timeout
+        cases = [item.case for item in items if item.case.op == op]
+        timeout = self.plan.workers.timeout
+        deadline = time.monotonic() + timeout
         with started(self.backend, self.plan) as live:
-            for case in takewhile(lambda _: time.monotonic() < deadline, cases):
-                outcomes[case] = live.pool.run(case.call)
+            answers = OpRun(live.pool, GiveUp(), Pace(timeout)).answers(cases)
+            outcomes = dict(takewhile(lambda _: time.monotonic() < deadline, answers))
         work = [(case, [(self.backend, outcome)]) for case, outcome in outcomes.items()]
         judgements = {case.id: self._judged(case, outcome) for case, outcome in outcomes.items()}
         return next((answered(one, self.plan) for one in inquiries(work, judgements, self.baselines)), {})

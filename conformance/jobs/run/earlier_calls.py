@@ -11,6 +11,7 @@ from conformance.jobs.run.live_port import LivePort, started
 from conformance.jobs.run.plan import Plan
 from conformance.judge.causes.diagnose import Diagnosis
 from conformance.spec import Call, Case, Port
+from conformance.spec.generated import all_cases
 from conformance.spec.selection import select
 from conformance.wording import counted
 
@@ -71,7 +72,8 @@ class History:
         before = list(self.cases[: self.cases.index(case)])
         own = [one for one in before if one.op == case.op]
         alike = [one for one in own if one.settings.get("shape") == case.settings.get("shape")]
-        return map(list, dict.fromkeys(map(tuple, (own[-1:], alike[:1], alike, own, before))))
+        others = [one for one in before if one.op == case.op or not one.is_big]
+        return map(list, dict.fromkeys(map(tuple, (own[-1:], alike[:1], alike, own, others))))
 
     def _fails_after(self, earlier: Sequence[Case], case: Case) -> bool:
         with started(self.port, self.plan, earlier) as fresh:
@@ -87,8 +89,12 @@ class History:
 
     def _shows(self, selection: str, earlier: Sequence[Case], case: Case) -> bool:
         """One id may be part of another, which the command would then run too."""
-        chosen = select(self.cases, selection)
-        before = chosen[: chosen.index(case)]
+        ran = {one.id: one for one in self.cases}
+        chosen = select(all_cases(self.plan.suites, seed=self.plan.seed), selection)
+        order = [ran[one.id] for one in chosen if one.id in ran]
+        if case not in order:
+            return False
+        before = order[: order.index(case)]
         return before == earlier or self._fails_after(before, case)
 
     def _all_of(self, cases: Sequence[Case]) -> str:
