@@ -21,6 +21,7 @@ _MUCH_SMALLER = 0.5
 # Errors this large are not rounding, so the same mistake gives the same ones again.
 _GROSS = 0.01
 _FINGERPRINT_LEEWAY = 0.02
+_SHAPE = re.compile(r"\([\d, ]*\)")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Symptom:
 
     def resembles(self, seen: "Symptom") -> bool:
         """For a failure on other data than was recorded, where only its kind and rough size can agree."""
-        is_alike = self.kind == seen.kind or (self.kind, seen.kind) == (WRONG_VALUES, NONFINITE)
+        kind, seen_kind = (_SHAPE.sub("", one.kind) for one in (self, seen))
+        is_alike = kind == seen_kind or (kind, seen_kind) == (WRONG_VALUES, NONFINITE)
         return is_alike and self.distance <= _OTHER_DATA_LEEWAY * max(seen.distance, _GROSS)
 
 

@@ -33,6 +33,7 @@ class Case:
     tier: Tier = field(default="", kw_only=True)
     step: int = field(default=0, kw_only=True)  # under `again`, how many times a tensor has been changed
     work: int = field(default=0, kw_only=True)  # roughly in elements; 0 if not known
+    in_sample: bool = field(default=True, kw_only=True)  # which a run of built-in backends alone takes
 
     @cached_property
     def id(self) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args, get_origin
 
@@ -18,8 +18,10 @@ _MOST_AS_PATH = 4
 _MOST_COMBINATIONS = 24
 # A case may cost this much more than its size suggests, as a large window does.
 _GROWTH, _ALWAYS_AFFORDABLE = 6, 1 << 17
+_AFFORDABLE_FOR_ONE_PORT = 1 << 20
 _TRIES = 4
 _SIZES_PER_EXTRA = 2
+_SAMPLE_STEP = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +31,7 @@ class Generated(Case):
     extent: Extent
     choice: Choice
     rest: Settings  # its data and its extra
+    in_sample: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,16 @@ def completed(op: Op, design: Design) -> Design:
 
 
 def cases_of(maker: Maker) -> list[Case]:
-    """Cases of one shape are neighbours, and the big ones go from the least work to the most."""
+    """Cases of one shape are neighbours. The big ones go by rising work, those that matter most first."""
     crossed = sorted(_crossed(maker), key=lambda case: (maker.design.small.index(case.extent), case.choice))
     big = sorted(_big(maker), key=lambda case: case.work)
-    return list({case.id: case for case in (*filter(None, _walk(maker)), *crossed, *big)}.values())
+    first = {case.id: case for case in (*filter(None, _walk(maker)), *crossed, *big)}
+    cases: dict[str, Case] = dict(first)
+    for case in sorted(_completing(maker, big), key=lambda case: case.work):
+        cases.setdefault(case.id, case)
+    for case in list(first.values())[::_SAMPLE_STEP]:
+        cases[case.id] = replace(case, in_sample=True)
+    return list(cases.values())
 
 
 def _walk(maker: Maker) -> Iterator[Generated | None]:
@@ -142,31 +151,50 @@ def _big(maker: Maker) -> Iterator[Generated]:
     covering = _Covering(maker, "big")
     for extent in sorted(design.largest, key=lambda extent: -extent.volume):
         yield from covering.cases(extent, 1)
-    covering = _Covering(maker, "big", any_work=True)
+    covering = _Covering(maker, "big", affordable=math.inf)
     for extent, *fixed in design.real:
         yield from covering.cases(extent, 1, *fixed)
+
+
+def _completing(maker: Maker, earlier: Iterable[Generated]) -> Iterator[Generated]:
+    """So that every alternative meets every large size, and the most common ones the largest sizes too."""
+    design, covering = maker.design, _Covering(maker, "big", affordable=_AFFORDABLE_FOR_ONE_PORT)
+    met = {
+        (case.extent, *one)
+        for case in earlier
+        for one in enumerate(case.choice)
+        if design.keeps_paths(case.rest)
+    }
+    for extent in (*design.large, *design.largest):
+        for place, path in enumerate(design.paths):
+            for index, one in enumerate(
+                path if extent in design.large else path[: 1 if place else design.common]
+            ):
+                for case in covering.cases(extent, 1, one) if (extent, place, index) not in met else ():
+                    met |= {(extent, *chosen) for chosen in enumerate(case.choice)}
+                    yield case
 
 
 class _Covering:
     """Chooses each alternative as the one that has least often met the size, and those chosen before it."""
 
-    def __init__(self, maker: Maker, tier: Tier, *, any_work: bool = False) -> None:
-        self._maker, self._tier, self._any_work = maker, tier, any_work
+    def __init__(self, maker: Maker, tier: Tier, *, affordable: float = _ALWAYS_AFFORDABLE) -> None:
+        self._maker, self._tier, self._affordable = maker, tier, affordable
         self._factors: list[Factor] = [*maker.design.paths, maker.design.data]
         self._met: Counter[tuple[object, tuple[int, int]]] = Counter()
 
     def cases(self, extent: Extent, count: int, *fixed: Settings) -> Iterator[Generated]:
         extra = {name: value for one in fixed if not self._is_listed(one) for name, value in one.items()}
-        most = math.inf if self._any_work else max(_GROWTH * extent.volume, _ALWAYS_AFFORDABLE)
+        most = max(_GROWTH * extent.volume, self._affordable)
         seen = set()
         for _ in range(count * _TRIES + max(map(len, self._factors))):
+            if len(seen) == count:
+                return
             *choice, data = chosen = self._next(extent, fixed, str(extra))
             case = self._maker.case(self._tier, extent, tuple(choice), {**self._factors[-1][data], **extra})
             if case and case.work <= most and chosen not in seen:
                 seen.add(chosen)
                 yield case
-            if len(seen) == count:
-                return
 
     def _is_listed(self, settings: Settings) -> bool:
         return any(settings in factor for factor in self._factors)

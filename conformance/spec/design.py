@@ -99,7 +99,12 @@ class Design:
     # The sizes of real models, one case each, with the alternatives or other settings that they fix.
     real: Sequence[tuple[Extent, *tuple[Settings, ...]]] = ()
     small_cases: int | None = None  # for each size; by default as many as the longest path has alternatives
-    large_cases: int = 2
+    large_cases: int = 2  # for each size, before those that bring every alternative to it
+    common: int = 2  # how many of the first path's alternatives meet each of the largest sizes
+
+    def keeps_paths(self, extra: Settings) -> bool:
+        """Whether it overrides none of their settings."""
+        return not any(name in extra for path in self.paths for one in path for name in one)
 
 
 NO_DESIGN = Design(small=(), large=(), largest=())

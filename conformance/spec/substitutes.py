@@ -30,7 +30,7 @@ class Substitutes:
         for case in (case for case in cases if isinstance(case, Generated)):
             self._extents.add(case.extent)
             # An extra may have overridden the very setting that the port would decline.
-            if not case.rest.keys() & self._path_settings:
+            if self._maker.design.keeps_paths(case.rest):
                 self._choices[case.choice] = None
 
     def of(self, declined: Iterable[Case]) -> list[Case]:
@@ -42,10 +42,6 @@ class Substitutes:
     @cached_property
     def _maker(self) -> Maker:
         return maker_of(OPS[self._first.op], self._first.seed)
-
-    @cached_property
-    def _path_settings(self) -> set[str]:
-        return {name for path in self._maker.design.paths for one in path for name in one}
 
     def _substitute(self, case: Generated) -> Case | None:
         def remoteness(choice: Choice) -> tuple[int, int]:

@@ -107,6 +107,13 @@ def test_each_usual_window_meets_aligned_channels_and_tails_with_each_option(by_
         assert met[window] >= wanted, window
 
 
+@pytest.mark.parametrize("name", ["convolutional", "maxpool", "upsample", "route", "shortcut", "grid_sample"])
+def test_the_most_common_path_meets_every_large_size(by_op, name):
+    design = OPS[name].design
+    met = {case.extent for case in by_op[name] if case.is_big and case.choice[0] == 0}
+    assert met >= {*design.large, *design.largest}
+
+
 def test_a_step_on_one_shape_changes_the_far_half_of_one_tensor():
     name = "convolutional/stride:1+padding:1+leaky/1x4x6x6+filters:4+size:3+again:{}"
     calls = [case_named(name.format(step)).call().tensors for step in range(1, 5)]

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from conformance.errors import InputError
 from conformance.jobs.run.op_run import TOO_LARGE, TOO_SLOW
 from conformance.jobs.run.pace import Pace
 from conformance.spec import Case
@@ -51,6 +52,20 @@ def test_a_fault_fails_in_the_tier_that_is_there_for_it(gate, port, tier, fault)
 def test_the_right_kernel_passes_them_all(gate, port):
     results = gate(port(RIGHT % ""), selection="upsample/")
     assert results.verdict == "conforms" and "too big" not in results.claims[0].sentence
+
+
+def test_only_built_in_backends_take_a_sample(gate, port, monkeypatch):
+    taken = []
+
+    def stop(cases, *_):
+        taken.append([case for case in cases if not case.in_sample])
+        raise InputError("enough")
+
+    monkeypatch.setattr("conformance.jobs.run.gate.run_and_judge", stop)
+    for backend, selection in [("numpy", None), ("numpy", "/"), (port(RIGHT % ""), None)]:
+        with pytest.raises(InputError, match="enough"):
+            gate(backend, selection=selection)
+    assert list(map(bool, taken)) == [False, True, True]
 
 
 def test_a_narrow_port_meets_the_sizes_of_the_cases_that_it_declines(gate, port):
@@ -113,3 +128,8 @@ def test_compiling_for_each_call_is_not_slowness():
     times = [("", 0, 2.0), *[(tier, 100_000, 2.01) for tier in ("crossed", "big")] * 50]
     assert not any(pace_after(*times).is_too_slow(case(tier, 4_000_000)) for tier in ("crossed", "big"))
     assert all(pace_after(*times[1:]).is_too_slow(case(tier, 4_000_000)) for tier in ("crossed", "big"))
+
+
+def test_one_slow_call_is_not_slowness():
+    assert not pace_after(("big", 70_000, 5.0)).is_too_slow(case("big", 80_000))
+    assert pace_after(*[("big", 70_000, 5.0)] * 3).is_too_slow(case("big", 80_000))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from conformance.judge.symptoms import symptom_of_error
+
 SELECTION = "activation/gelu and (sweep or edges)"
 GELU = """
     import os
@@ -86,3 +88,9 @@ def test_a_case_that_passed_when_recorded_is_not_excused_by_its_neighbours(run):
     run.baseline.write_text(entry)
     assert run("right if (x == 6).any() else x + 9", write=True).conforms
     assert run("x + 9").verdict == run("x + 9", seed=1).verdict == "fails"
+
+
+def test_a_wrong_shape_resembles_one_in_another_case_and_nothing_else():
+    seen = symptom_of_error("`output` has the shape (1, 8), not (1, 4)")
+    assert symptom_of_error("`output` has the shape (2, 6, 3), not (2, 3, 3)").resembles(seen)
+    assert not symptom_of_error("IndexError: (1, 8)").resembles(seen)

@@ -53,6 +53,7 @@ FORWARD = Design(
     small=SMALL[:11],
     small_cases=9,
     large_cases=4,
+    common=3,
     largest=LONG,
     real=[
         (_FULL_HD._replace(channels=1), _MODES[0], _IMAGE, {"points": "flow"}),

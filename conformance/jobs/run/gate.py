@@ -24,7 +24,7 @@ from conformance.spec.generated import all_cases
 from conformance.spec.selection import select
 from conformance.workers.backend_selection import started_backends
 from conformance.workers.pool import workers
-from conformance.workers.registry import REFERENCE_BACKEND, require_known
+from conformance.workers.registry import BUILT_IN, REFERENCE_BACKEND, require_known
 
 _CASES_PER_TASK = 16
 
@@ -38,6 +38,9 @@ def run_gate(
     every_case = [*every_case, *like]
     baselines = load_baselines(plan.baseline_files(), {case.id for case in every_case})
     selected = select(like or every_case, plan.selection)
+    is_sampled = not plan.selection and set(plan.backends) <= set(BUILT_IN)
+    left_out = sum(is_sampled and not case.in_sample for case in selected)
+    selected = [case for case in selected if case.in_sample or not is_sampled]
     require_known(plan.backends)
     if on_start:
         on_start()
@@ -51,6 +54,10 @@ def run_gate(
     # A default backend that has nothing to run was not asked for.
     backends = [port for port in pools if plan.backends or any(case.op in port.ops for case in selected)]
     notes += [f"{port.name} has none of the selected ops" for port in pools if port not in backends]
+    if left_out:
+        notes.append(
+            f"the built-in backends take a sample of the generated cases; -k / adds the other {left_out:,}"
+        )
     cases = list({case.id: case for case in (*selected, *(case for case, _ in work))}.values())
     in_order = {case.id: judgements[case.id] for case in cases if case.id in judgements}
     return conclude(plan, backends, in_order, cases, baselines, notes)

@@ -12,13 +12,13 @@ from conformance.spec.case import Tier
 
 # As multiples of --timeout: what all of an op's cases of one tier may take; then, for a single big case,
 # the longest forecast at which it is begun, the least that excuses it, and when it is then cut off.
-_BUDGETS: dict[Tier, float] = {"again": 2, "crossed": 2, "big": 1}
+_BUDGET = 2
 _LONGEST_FORECAST = 1 / 10
 _LEAST_WARNING = 1 / 30
 _CUT_OFF = 1 / 3
 # The time of a case this many times smaller is mostly overhead, and foretells nothing.
 _REACH = 64
-_ALIKE, _LATEST = 12, 4
+_ALIKE, _LATEST, _EVIDENCE = 12, 4, 3
 
 
 @dataclass
@@ -36,11 +36,14 @@ class Pace:
             return False
         overhead = statistics.median([seconds for _, seconds in self._times[""]] or [0.0])
         earlier = [(work, seconds - overhead) for work, seconds in self._times[case.tier] if work]
-        if sum(seconds for _, seconds in earlier) > _BUDGETS[case.tier] * self.timeout:
+        if sum(seconds for _, seconds in earlier) > _BUDGET * self.timeout:
             return True
         alike = [(work, seconds) for work, seconds in earlier if work * _ALIKE >= case.work]
-        rate = min((seconds / work for work, seconds in alike or earlier[-_LATEST:]), default=0)
-        return case.is_big and case.work * rate > _LONGEST_FORECAST * self.timeout
+        rate = min((seconds / work for work, seconds in alike + earlier[-_LATEST:]), default=0)
+        # The first calls may be slow for a reason that does not last, such as an import.
+        return (
+            case.is_big and len(earlier) >= _EVIDENCE and case.work * rate > _LONGEST_FORECAST * self.timeout
+        )
 
     def excusing_limit(self, case: Case) -> float | None:
         """The seconds after which the case is skipped as too slow, unless slowness cannot be the reason."""

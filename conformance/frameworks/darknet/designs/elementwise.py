@@ -24,8 +24,10 @@ ACTIVATION = Design(
     data=each(values=["sweep"]),
     hazards=[*_AROUND_THRESHOLDS, *NONFINITE, {"values": "mixed"}],
     small=SMALL[:6],
-    large=(),
-    largest=(*LONG, *LARGE[5:7]),
+    large=LARGE[1:4],
+    large_cases=0,
+    largest=(*LONG, *LARGE[5:7], MILLION[1]),
+    common=5,
     real=[
         *((LARGE[0], one) for one in _ALL),
         (MILLION[0], _USUAL[2], _NORMAL),

@@ -59,6 +59,7 @@ MAXPOOL = Design(
     fit=_fit_pool,
     work=_pool_work,
     large_cases=6,
+    common=4,
     real=[
         (FIRST_LAYER, _POOLS[0]),
         (Extent(1, 64, 64, 150, 150), _POOLS[1]),

@@ -105,6 +105,7 @@ CONVOLUTIONAL = Design(
     work=_convolution_work,
     large=(*LARGE, _FILTERS),
     large_cases=7,
+    common=5,
     real=[
         (Extent(1, 3, 32, 416, 416), _window(3)),
         (Extent(1, 32, 64, 208, 208), _window(3, 2)),
