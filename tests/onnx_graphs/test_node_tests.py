@@ -94,3 +94,8 @@ def test_they_pass_and_fail_when_one_element_is_bent():
     assert not unbent
     assert not [name for name in unjudged if not re.search(UNJUDGED, name)]
     assert len(passed) > 1000
+
+
+def test_the_manual_lists_the_operators():
+    page = (Path(__file__).parents[2] / "docs/reference/onnx.md").read_text("utf-8")
+    assert page.partition("## Operators")[2].split("```")[1].split()[1:] == sorted(OPERATORS)
