@@ -71,6 +71,11 @@ def test_a_drawn_index_stays_inside_its_table(tmp_path, checked):
     assert results.conforms and "drew ids as int64[1, 16], mask as int64[1, 16]" in results.notes
 
 
+def test_a_table_may_be_stored_in_another_type(tmp_path, checked):
+    text = "g (int64[n] kinds) => (float[n, 4] y) { table = Cast<to = 1>(narrow)\n y = Gather(table, kinds) }"
+    assert checked(saved(tmp_path / "m.onnx", text, narrow=normal(2, 4, dtype=np.float16))).conforms
+
+
 def test_each_wrong_node_is_named_with_its_cause_and_no_other(vision, buggy, cli, tmp_path):
     runtime = buggy(
         "for node in graph.node:",

@@ -115,12 +115,14 @@ def _drawn(model: Model, name: str, shape: tuple[int, ...], random: np.random.Ge
 
 def _rows_indexed(model: Model, name: str) -> int:
     """The length of the shortest table that the input is an index into, or 0."""
-    aliases, lengths = {name}, []
+    aliases, lengths, tables = {name}, [], {**model.weights.stored, **model.constants}
     for node in model.nodes:
-        if is_operator(node, *_KEEPS_VALUES) and aliases.intersection(node.input[:1]):
+        if is_operator(node, "Cast", "DequantizeLinear", "Identity") and tables.keys() & node.input[:1]:
+            tables |= dict.fromkeys(node.output, tables[node.input[0]])
+        elif is_operator(node, *_KEEPS_VALUES) and aliases.intersection(node.input[:1]):
             aliases.update(node.output)
         elif is_operator(node, "Gather") and aliases.intersection(node.input[1:]):
-            table = model.weights.stored.get(node.input[0]) or model.constants.get(node.input[0])
+            table = tables.get(node.input[0])
             axis = next((one.i for one in node.attribute if one.name == "axis"), 0)
             lengths += table.proto.dims[axis:][:1] if table else []
     return min(lengths, default=0)
