@@ -20,7 +20,7 @@ def listed(names: Sequence[str], most: int) -> str:
 def spans(names: Collection[str], separator: str = ", ") -> str:
     """Numbers as ranges; of other names, the first few."""
     if not all(name.isdecimal() for name in names):
-        return listed(sorted(names), _MOST_NAMES)
+        return listed(names if isinstance(names, Sequence) else sorted(names), _MOST_NAMES)
     indices = set(map(int, names))
     starts = sorted(index for index in indices if index - 1 not in indices)
     ends = sorted(index for index in indices if index + 1 not in indices)

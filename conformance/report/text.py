@@ -53,6 +53,7 @@ def output_text(row: Row) -> str:
     """Which output it is. In a model, that is the node, with its type and place in the file."""
     if row.place and row.place.name:
         tensor = f", output {row.output}" if row.output != row.place.name else ""
+        tensor = "" if tensor == f", {row.where}" else tensor
         tensor += f", its tensor {row.tensor}" * bool(row.tensor)
         return f"{row.place.unit} {row.place.name}, {row.op}{f', {row.where}' * bool(row.where)}{tensor}"
     return "" if row.output == "output" else row.output  # an op's only output needs no name

@@ -49,7 +49,8 @@ def test_one_element_bent_afterwards_names_that_node_alone(vision, tensors, agai
 
 def test_the_output_alone_is_judged_across_the_missing_nodes(vision, tensors, dump, against):
     assert against(vision, X | {"y": tensors["y"]}).conforms
-    assert wrong(against(vision, X | {"y": dump(vision, X, steeper)["y"]})) == ["scores"]
+    results = against(vision, X | {"y": dump(vision, X, steeper)["y"]})
+    assert wrong(results) == ["scores"] and "a missing node that feeds it: conv1, act1," in results.opening[0]
 
 
 def test_a_dump_without_the_output_is_inconclusive_unless_less_is_claimed(vision, tensors, against):
