@@ -180,7 +180,7 @@ class _Walk:
         graph, profile = self.graph, self.profile
         if graph.fuses:  # even a comparison may have read more digits than a 16-bit tensor shows
             inputs = {
-                name: one if name in graph.inputs else with_more_digits(one, profile)
+                name: with_more_digits(one, profile) if name in self.shown else one
                 for name, one in inputs.items()
             }
         known = inputs.values()
