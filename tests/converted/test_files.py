@@ -119,6 +119,14 @@ def test_a_single_tensors_file_is_a_port(detector, tmp_path, name):
     assert detector.check(tmp_path / name).conforms
 
 
+def test_raw_files_of_another_type_blame_no_layer(detector, tmp_path):
+    heads = Decoder(*detector.files, lambda heads: joined(heads, "raw"))(torch.tensor(detector.x))
+    for index, head in enumerate(heads):
+        head.half().numpy().tofile(tmp_path / f"{index}.bin")
+    with pytest.raises(InputError, match="Raw files are read as float32"):
+        detector.check(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("name", "remedy"), [("m.pt", "returns the module"), ("m.Engine", "run it yourself")]
 )

@@ -88,3 +88,11 @@ def test_functions_get_the_models_own_options(detector, gate, port):
     assert results.conforms and "excludes the boxes" in results.claims[0].sentence
     with pytest.raises(InputError, match="does not go with --cases"):
         gate(source, like=detector.cfg, suites=[detector.cfg])
+
+
+def test_the_verdict_names_a_layer_that_fits_in_no_case(gate, port, tmp_path):
+    cfg = tmp_path / "large.cfg"
+    text = "[net]\nwidth=64\nheight=64\nchannels=1\n[upsample]\n[connected]\noutput=2000\n"
+    cfg.write_text(text, "utf-8-sig", newline="\r\n")
+    (claim,) = gate(port("from network_port import run_network"), like=cfg).claims
+    assert "excludes the model's layers of connected" in claim.sentence

@@ -318,9 +318,10 @@ def _require_kinship(graph: Graph, capture: Capture, found: Interpretation) -> N
     readings = [
         one for one in found.readings if not one.is_list or one.misfit < 3 * RESEMBLANCE or not len(one.rows)
     ]
-    is_placed = (
-        not found.unexplained and len(readings) == len(found.readings) and bool(found.layers or readings)
-    )
+    # The first layer or the last may be all wrong in a right place; inner ones alone only have the size.
+    ends = {weighted[0], *graph.outputs, *(head.source for head in decodable_heads(graph.source.network))}
+    has_ends = bool(readings or ends & found.layers.keys())
+    is_placed = not found.unexplained and len(readings) == len(found.readings) and has_ends
     lacking = [
         name
         for name in weighted

@@ -26,7 +26,7 @@ _Tensor = tuple[Dims, np.dtype[np.generic], Callable[[], Array]]
 Result = TypeVar("Result")
 
 MAX_TENSORS = 20_000
-_RAW = (".bin", ".raw", ".f32", ".dat")
+RAW_SUFFIXES = (".bin", ".raw", ".f32", ".dat")
 _NO_TENSORS = (
     *SUFFIXES,
     ".txt",
@@ -49,7 +49,7 @@ _NO_TENSORS = (
 
 def is_loose(path: Path) -> bool:
     """Whether it is a tensor's file, or a folder of them."""
-    return path.is_dir() or path.suffix.lower() in (".npy", *_RAW)
+    return path.is_dir() or path.suffix.lower() in (".npy", *RAW_SUFFIXES)
 
 
 @contextmanager
@@ -104,7 +104,7 @@ def _in_files(files: Sequence[Path]) -> dict[str, _Tensor]:
         elif not rest:
             _check_size(f"{path}:", (count,))
             found[path.name] = (count,), np.dtype(np.float32), partial(np.fromfile, path, "<f4")
-        elif path.suffix.lower() in _RAW:
+        elif path.suffix.lower() in RAW_SUFFIXES:
             raise InputError(
                 f"{path}: its {path.stat().st_size:,} bytes are no whole number of float32 values"
             )

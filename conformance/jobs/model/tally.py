@@ -21,6 +21,7 @@ from conformance.graph.matching import Match
 from conformance.jobs.model.detecting import port_detections, with_sample
 from conformance.jobs.model.examining import Examiner, Explained
 from conformance.jobs.model.inputs import Sample
+from conformance.jobs.model.named_dumps import RAW_SUFFIXES
 from conformance.jobs.model.shipped import judge_shipped
 from conformance.judge.detections import Agreement
 from conformance.judge.results import RERUN_OUT, STATUSES, Row
@@ -118,6 +119,8 @@ class Tally:
 
     def _on_keys(self, capture: Capture) -> str:
         keys = [name for name in capture.shapes if name not in self.graph.producers]
+        if capture.outputs is None and any(name.lower().endswith(RAW_SUFFIXES) for name in keys):
+            return ". Raw files are read as float32; save any other type as .npy"
         if not (keys and self.port.name.lower().endswith(".npz")):
             return ""
         return f'. The key {quote(keys[0])} is not a layer\'s index, "0" to "{len(self.graph.nodes) - 1}"'

@@ -58,6 +58,8 @@ def _claim(plan: Plan, backend: Port, rows: Sequence[Row], cases: Mapping[str, C
     )
     if plan.like and not has_boxes and any(case.op.endswith("_boxes") for case in cases.values()):
         rest.append("; this excludes the boxes, whose decoding was not judged")
+    if backend.loads_files and (untried := [op for op in plan.left_out if op not in right.values()]):
+        rest.append(f"; this excludes the model's layers of {', '.join(untried)}, which fit in no case")
     sentence = f"{name} conforms on {passed:,} of {total} of {ops}{''.join(rest)}."
     return Claim(name, "conforms", sentence)
 

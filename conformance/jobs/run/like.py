@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from conformance.errors import InputError
 from conformance.frameworks.darknet import read_network
-from conformance.frameworks.darknet.inputs.like import cases_like
+from conformance.frameworks.darknet.inputs.like import cases_like, left_out
 from conformance.jobs.run.plan import Plan
 from conformance.spec import Case
 from conformance.workers.backend_selection import declared_dialect
@@ -20,4 +20,5 @@ def like_model(plan: Plan) -> tuple[Plan, list[Case]]:
     require_known(plan.backends)
     if not plan.dialect and (declared := declared_dialect(plan.backends)):
         network = read_network(plan.like, declared)
-    return replace(plan, dialect=network.dialect), cases_like(network, plan.like.stem, plan.seed)
+    cases = cases_like(network, plan.like.stem, plan.seed)
+    return replace(plan, dialect=network.dialect, left_out=left_out(network, cases)), cases

@@ -30,6 +30,7 @@ class Plan:
     workers: WorkerSettings = field(default_factory=WorkerSettings)
 
     like: Path | None = None  # a cfg, whose cases take the place of the built-in ones
+    left_out: Sequence[str] = ()  # the types of its layers that are in no network among those cases
     ops: Sequence[Path] = ()
     job: Sequence[str] = ("run",)  # the command's first words
 

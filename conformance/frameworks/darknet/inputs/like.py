@@ -66,6 +66,13 @@ def cases_like(network: Network, name: str, seed: int | None = None) -> list[Cas
     return list({case.id: case for case in cases}.values())
 
 
+def left_out(network: Network, cases: Sequence[Case]) -> list[str]:
+    """The types of the layers whose options are in none of the networks among the cases."""
+    texts = (case.settings["file"].text for case in cases if case.op == NETWORK)
+    tried = [(one.type, one.options) for text in texts for one in parse_network(text, network.dialect).layers]
+    return sorted({one.type for one in network.layers if (one.type, one.options) not in tried} - {"cost"})
+
+
 def _stride(network: Network, plane: Sequence[int]) -> int:
     """Rounded to a power of two."""
     return (
@@ -96,6 +103,7 @@ def _whole(network: Network, sections: Sequence[Section]) -> str:
 def _around(network: Network, sections: Sequence[Section], layer: Layer) -> str:
     """Convolutions like the model's first lead to the layer, and from it to a head at that head's stride."""
     shapes = layer.input_shapes
+    # Only the whole model tries a layer on a vector or on planes of several sizes.
     if len({shape[1:] for shape in shapes}) > 1 or len(shapes[0]) != 3 or not network.shape[2]:
         return ""
     first = next((keys for name, keys in sections if name == "convolutional"), {"activation": "linear"})
