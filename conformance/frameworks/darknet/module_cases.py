@@ -10,8 +10,9 @@ from conformance.bounds import Profile
 from conformance.frameworks.darknet.boxes.heads import decodable_heads
 from conformance.frameworks.darknet.boxes.judging import judge_boxes
 from conformance.frameworks.darknet.boxes.omissions import HIGHEST_THRESHOLD, omissions
-from conformance.frameworks.darknet.converted import LOST_HEAD, interpret
+from conformance.frameworks.darknet.converted import interpret
 from conformance.frameworks.darknet.graph import HEADS, INPUT, layer_sizes
+from conformance.frameworks.darknet.interpretation import LOST_HEAD
 from conformance.graph import Graph
 from conformance.graph.capture import Capture, Recorder
 from conformance.judge.compare import Heading

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from conformance.frameworks.darknet.boxes.conventions import RARE_FORMS
 from conformance.frameworks.darknet.boxes.heads import decodable_heads
 from conformance.frameworks.darknet.boxes.omissions import HIGHEST_THRESHOLD
-from conformance.frameworks.darknet.converted import LOST_HEAD
 from conformance.frameworks.darknet.graph import INPUT, heads_of
+from conformance.frameworks.darknet.interpretation import LOST_HEAD
 from conformance.jobs.model.claims import claim_of
 from conformance.jobs.model.examining import QUANTISED_REASON, layer_of
 from conformance.jobs.model.tally import Tally

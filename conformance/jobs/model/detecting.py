@@ -8,8 +8,8 @@ import numpy as np
 
 from conformance.frameworks.darknet import Network
 from conformance.frameworks.darknet.boxes.heads import Head
-from conformance.frameworks.darknet.converted import Interpretation, table_of
 from conformance.frameworks.darknet.detections import detect, suppression_of
+from conformance.frameworks.darknet.interpretation import Interpretation, table_of
 from conformance.frameworks.darknet.preparation import Preparation
 from conformance.graph import Graph
 from conformance.jobs.model.inputs import Sample, thumbnail

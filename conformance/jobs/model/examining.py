@@ -13,8 +13,8 @@ from conformance.errors import InputError
 from conformance.frameworks.darknet import parse_network
 from conformance.frameworks.darknet.boxes.judging import judge_boxes
 from conformance.frameworks.darknet.cfg.forks import FORKS
-from conformance.frameworks.darknet.converted import Interpretation, estimates, table_of
 from conformance.frameworks.darknet.graph import INPUT, check_runnable, to_graph, with_input
+from conformance.frameworks.darknet.interpretation import Interpretation, estimates, table_of
 from conformance.frameworks.darknet.preparation import Preparation, find_preparation
 from conformance.frameworks.darknet.weights import read_weights
 from conformance.graph import Graph

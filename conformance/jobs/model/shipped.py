@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.arrays import Array, Outputs
 from conformance.frameworks.darknet.boxes.heads import Decoded
-from conformance.frameworks.darknet.converted import Interpretation
+from conformance.frameworks.darknet.interpretation import Interpretation
 from conformance.graph import Graph
 from conformance.jobs.model.examining import Examiner
 from conformance.judge.results import Row

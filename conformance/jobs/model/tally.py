@@ -11,9 +11,10 @@ from conformance.dialects import DialectName
 from conformance.errors import InputError
 from conformance.frameworks.darknet.boxes.heads import Decoded, decodable_heads
 from conformance.frameworks.darknet.boxes.omissions import Omissions, omissions
-from conformance.frameworks.darknet.converted import Interpretation, as_shipped, estimates, interpret
+from conformance.frameworks.darknet.converted import as_shipped, interpret
 from conformance.frameworks.darknet.detections import detections_in
 from conformance.frameworks.darknet.graph import with_input
+from conformance.frameworks.darknet.interpretation import Interpretation, estimates
 from conformance.frameworks.darknet.preparation import Preparation
 from conformance.graph import Graph
 from conformance.graph.capture import QUANTISED, Capture
