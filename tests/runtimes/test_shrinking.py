@@ -151,6 +151,21 @@ def test_each_runtime_has_a_short_script_of_its_own(backend, module, case):
     assert exit_of(script)
 
 
+@pytest.mark.parametrize(
+    ("backend", "case"),
+    [
+        ("onnxruntime", "torch.max_pool2d/kernel_size:2/1x2x6x7+nonfinite"),
+        ("openvino", "torch.hardtanh/defaults/35+nonfinite"),
+        ("opencv", "torch.softplus/defaults/35+saturating"),
+    ],
+)
+def test_a_script_shows_a_fault_in_one_onnx_node(backend, case):
+    pytest.importorskip(f"conformance.backends.{backend}")
+    _, script = searched(backend, built_in_cases()[case], budget=10)
+    assert "conformance" not in script.text and "parse_model" in script.text
+    assert exit_of(script)
+
+
 @pytest.mark.skipif(not DEBIAN_LIBRARY.exists(), reason="darknet is not installed")
 def test_darknet_is_driven_through_ctypes():
     case = Case("activation", {"activation": "tanh", "shape": (1, 2, 3, 4), "values": "huge"})

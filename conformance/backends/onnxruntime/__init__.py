@@ -7,15 +7,19 @@ import numpy as np
 from conformance.arrays import Array
 from conformance.backends.onnxruntime.models import CASTS, model_text
 from conformance.backends.onnxruntime.sessions import VERSION, new_session, open_onnx, refusals_skipped
+from conformance.frameworks.torch.one_node import run_one_node
+from conformance.frameworks.torch.onnx_nodes import NODES
 from conformance.spec import Call
 from conformance.workers.backend import Backend, BackendSpec
 
 
 def load(spec: BackendSpec) -> Backend:
-    return Backend(_run, frozenset({"grid_sample", *CASTS}), VERSION, open_onnx=open_onnx)
+    return Backend(_run, frozenset({"grid_sample", *CASTS, *NODES}), VERSION, open_onnx=open_onnx)
 
 
 def _run(call: Call) -> Array:
+    if call.name in NODES:
+        return run_one_node(open_onnx, call)
     import onnx.parser  # slow to import, and a whole model does without
 
     model = onnx.parser.parse_model(model_text(call)).SerializeToString()

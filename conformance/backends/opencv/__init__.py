@@ -1,5 +1,6 @@
 """`opencv`: darknet's layers and networks, and .onnx files, loaded from their files by `cv2.dnn`."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from conformance.dialects import DialectName
 from conformance.frameworks.darknet import Network, parse_network
 from conformance.frameworks.darknet.dialects import DIALECTS
 from conformance.frameworks.darknet.run_network import stageable_ops, through_files
+from conformance.frameworks.torch.one_node import run_one_node
+from conformance.frameworks.torch.onnx_nodes import NODES
 from conformance.spec import Call
 from conformance.workers.backend import Backend, BackendSpec, Unavailable
 
@@ -24,12 +27,13 @@ def load(spec: BackendSpec) -> Backend:
     cv2.setNumThreads(1)
     # Its forward pass turns on flush-to-zero.
     profile = FLOAT32.flushing()
-    return Backend(
-        _run, stageable_ops(), cv2.__version__, profile=profile, run_network=_run_network, open_onnx=open_onnx
-    )
+    ops = stageable_ops().union(NODES if find_spec("onnx") else ())
+    return Backend(_run, ops, cv2.__version__, profile=profile, run_network=_run_network, open_onnx=open_onnx)
 
 
 def _run(call: Call) -> Any:
+    if call.name in NODES:
+        return run_one_node(open_onnx, call)
     if call.dialect == "pjreddie-gpu":
         raise NotImplementedError("OpenCV is held to the darknets' CPU code")
     if _misreads_pointwise(call):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from conformance.jobs.shrink.failure import Failure, Fault
-from conformance.jobs.shrink.scripts import functions, model_files
+from conformance.jobs.shrink.scripts import functions, model_files, one_node
 from conformance.jobs.shrink.scripts.checks import check_lines
 from conformance.workers.backend import BackendSpec
 from conformance.workers.execution import loaded
@@ -46,6 +46,8 @@ def scripts_for(spec: BackendSpec, failure: Failure, title: str) -> list[Script]
     loaded(spec)  # the last run may have cost the worker that had it
     scripts = []
     own = _FORMS.get(spec.source) if spec.source in BUILT_IN else functions.users_module
+    if spec.source in one_node.RUNS and failure.call.op.follows_type:
+        own = one_node.script
     if own:
         with suppress(NotImplementedError):
             scripts.append(Script(script_text(title, own(spec, failure), failure), stands_alone=True))
