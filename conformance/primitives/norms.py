@@ -102,15 +102,17 @@ def rescaled(
         return _rescaled(operands, stored, bias is not None)
     # Blocks along the longest of the leading axes stay in cache.
     axis = int(np.argmax(x.shape[:-1] if len(x.shape) < 4 else x.shape[:-2]))
+    rank, axis = len(x.shape) + (axis == 0), max(axis, 1)  # a new first axis spares a transposed copy
     turned = [
-        one.reshape(*[1] * (len(x.shape) - len(one.shape)), *one.shape).moved(lambda a: a.swapaxes(axis, 1))
+        one.reshape(*[1] * (rank - len(one.shape)), *one.shape).moved(lambda a: a.swapaxes(axis, 1))
         for one in operands
     ]
 
     def block(part: slice) -> Bounded:
         return _rescaled([one[:, part] if one.shape[1] > 1 else one for one in turned], stored, bool(bias))
 
-    return by_channel_blocks(block, turned[0].shape).moved(lambda array: array.swapaxes(axis, 1))
+    result = by_channel_blocks(block, turned[0].shape)
+    return result.moved(lambda array: array.swapaxes(axis, 1).reshape(x.shape))
 
 
 def _rescaled(operands: list[Bounded], stored: int, is_biased: bool) -> Bounded:
