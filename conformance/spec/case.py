@@ -113,7 +113,7 @@ def case_named(name: str, seed: int | None = None) -> Case | None:
 
 def _setting(word: str, types: Mapping[str, Any]) -> dict[str, Any]:
     label, _, text = word.rpartition(":")
-    if types.get(word.removeprefix("no_")) is bool:
+    if types.get(word.removeprefix("no_")) in (bool, bool | None):
         return {word.removeprefix("no_"): not word.startswith("no_")}
     # A cost's `type` may be any word, so it is tried last.
     for name in [label] if label else sorted(_SELF_EXPLAINING, key=lambda name: name == "type"):

@@ -11,7 +11,6 @@ from conformance.bounds import Bounded
 from conformance.errors import InputError
 from conformance.primitives.windows import Axes
 from conformance.spec import Count, Size
-from conformance.spec.design import NO_DESIGN
 from conformance.spec.op import Reference
 from conformance.spec.registry import op
 
@@ -28,8 +27,7 @@ def torch_op(*extras: str, name: str = "", **traits: Any) -> Callable[[Reference
 
     def register(reference: Reference) -> Reference:
         order = {"argument_order": (*inspect.signature(reference).parameters, *extras)}
-        given = {"source": "pytorch", "source_for": _source, "follows_type": True, "design": NO_DESIGN}
-        given |= order | traits
+        given = {"source": "pytorch", "source_for": _source, "follows_type": True} | order | traits
         return op(f"torch.{name or reference.__name__}", **given)(reference)
 
     return register

@@ -10,6 +10,7 @@ from conformance.bounds import Bounded, OneOf, where
 from conformance.bounds.blocks import elementwise
 from conformance.bounds.decisions import exceeds
 from conformance.errors import InputError
+from conformance.frameworks.torch.designs import elementwise as designs
 from conformance.frameworks.torch.ops import axis_of, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typed
 from conformance.primitives import rectifiers, sigmoids
@@ -31,8 +32,9 @@ ELEMENTWISE: list[str] = []  # the names of those that take each element alone
 
 def _activation(*extras: str, name: str = "") -> Callable[[Reference], Reference]:
     def register(reference: Reference) -> Reference:
-        ELEMENTWISE.append(name or reference.__name__)
-        return torch_op(*extras, name=name, draw=_draw)(reference)
+        ELEMENTWISE.append(own := name or reference.__name__)
+        design = designs.OWN_DESIGNS.get(own, designs.ACTIVATION)
+        return torch_op(*extras, name=own, draw=_draw, design=design)(reference)
 
     return register
 
@@ -69,7 +71,7 @@ def _draw_prelu(
     return typed(dtype, input=draw_values(draw, values, shape), weight=slopes)
 
 
-@torch_op(draw=_draw_prelu)
+@torch_op(draw=_draw_prelu, design=designs.PRELU)
 def prelu(input: Bounded, weight: Bounded) -> Bounded:
     """One slope, or one for each channel."""
     if weight.value.size != 1 and (len(input.shape) < 2 or weight.shape != input.shape[1:2]):
@@ -154,7 +156,7 @@ def _draw_glu(
     return _draw(draw, shape=shape, values=values, dtype=dtype)
 
 
-@torch_op(draw=_draw_glu)
+@torch_op(draw=_draw_glu, design=designs.GLU)
 def glu(input: Bounded, *, dim: int = -1) -> Bounded:
     """The first half along `dim`, times the sigmoid of the second."""
     values, gates = halves(input, dim)

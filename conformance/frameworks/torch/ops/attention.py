@@ -11,6 +11,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.bounds.profile import FORMATS
 from conformance.errors import InputError
+from conformance.frameworks.torch.designs import rowwise as designs
 from conformance.frameworks.torch.ops import axis_of, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typed
 from conformance.primitives import softmax as primitives
@@ -40,7 +41,7 @@ def _draw_logits(
     return typed(dtype, input=draw_values(draw, values, shape))
 
 
-_softmax_op = torch_op("_stacklevel", "dtype", draw=_draw_logits, is_slack=True)
+_softmax_op = torch_op("_stacklevel", "dtype", draw=_draw_logits, design=designs.SOFTMAX, is_slack=True)
 
 
 @_softmax_op
@@ -105,7 +106,7 @@ def _draw_attention(
     return typed(dtype, query=query, key=key, value=value, attn_mask=masked)
 
 
-@torch_op(draw=_draw_attention, is_slack=True)
+@torch_op(draw=_draw_attention, is_slack=True, design=designs.ATTENTION)
 def scaled_dot_product_attention(
     query: Bounded,
     key: Bounded,

@@ -9,6 +9,7 @@ from msgspec import Meta
 from conformance.arrays import Floats
 from conformance.bounds import Bounded
 from conformance.bounds.sums import DIVISION_ROUNDINGS, average, total
+from conformance.frameworks.torch.designs import elementwise as designs
 from conformance.frameworks.torch.ops import check_shape, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typed
 from conformance.spec import Draw, Shape
@@ -54,7 +55,7 @@ def reduced(losses: Bounded, reduction: Reduction, weight: Bounded | None = None
     return summed / total(weight.reshape(-1), 0, keepdims=False) if weight and reduction == "mean" else summed
 
 
-@torch_op(draw=_draw, argument_order=(*_ORDER, "weight"), is_slack=True)
+@torch_op(draw=_draw, argument_order=(*_ORDER, "weight"), is_slack=True, design=designs.LOSS)
 def mse_loss(
     input: Bounded, target: Bounded, *, reduction: Reduction = "mean", weight: Bounded | None = None
 ) -> Bounded:
@@ -62,7 +63,7 @@ def mse_loss(
     return reduced(_squared(distance(input, target)), reduction, weight)
 
 
-@torch_op(draw=_draw, argument_order=(*_ORDER, "weight"), is_slack=True)
+@torch_op(draw=_draw, argument_order=(*_ORDER, "weight"), is_slack=True, design=designs.LOSS)
 def l1_loss(
     input: Bounded, target: Bounded, *, reduction: Reduction = "mean", weight: Bounded | None = None
 ) -> Bounded:
@@ -70,7 +71,7 @@ def l1_loss(
     return reduced(distance(input, target), reduction, weight)
 
 
-@torch_op(draw=_draw, argument_order=(*_ORDER, "beta"), is_slack=True)
+@torch_op(draw=_draw, argument_order=(*_ORDER, "beta"), is_slack=True, design=designs.LOSS)
 def smooth_l1_loss(
     input: Bounded,
     target: Bounded,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.errors import InputError
+from conformance.frameworks.torch.designs import rowwise as designs
 from conformance.frameworks.torch.ops import Counts, check_shape, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typed
 from conformance.primitives import norms
@@ -78,7 +79,7 @@ def _draw_rms(
     )
 
 
-@torch_op(draw=_draw_layer, is_slack=True)
+@torch_op(draw=_draw_layer, is_slack=True, design=designs.LAYER_NORM)
 def layer_norm(
     input: Bounded,
     *,
@@ -91,7 +92,7 @@ def layer_norm(
     return norms.layer_norm(input, axes, weight, bias, eps)
 
 
-@torch_op(draw=_draw_rms, is_slack=True)
+@torch_op(draw=_draw_rms, is_slack=True, design=designs.RMS_NORM)
 def rms_norm(
     input: Bounded, *, normalized_shape: Counts, weight: Bounded | None = None, eps: float | None = None
 ) -> Bounded:
@@ -120,7 +121,7 @@ def _draw_group(
     return typed(dtype, input=draw_values(draw, values, shape), **_draw_affine(draw, affine, shape[1:2]))
 
 
-@torch_op(draw=_draw_group, is_slack=True)
+@torch_op(draw=_draw_group, is_slack=True, design=designs.GROUP_NORM)
 def group_norm(
     input: Bounded,
     *,
@@ -150,7 +151,7 @@ def _draw_batch(
     return typed(dtype, input=x, **running, **_draw_affine(draw, affine, shape[1:2]))
 
 
-@torch_op(draw=_draw_batch, is_slack=True)
+@torch_op(draw=_draw_batch, is_slack=True, design=designs.BATCH_NORM)
 def batch_norm(
     input: Bounded,
     *,
@@ -189,7 +190,7 @@ def _draw_instance(
     return _draw_batch(draw, shape=shape, affine=affine, values=values, dtype=dtype, training=use_input_stats)
 
 
-@torch_op(draw=_draw_instance, is_slack=True)
+@torch_op(draw=_draw_instance, is_slack=True, design=designs.INSTANCE_NORM)
 def instance_norm(
     input: Bounded,
     *,

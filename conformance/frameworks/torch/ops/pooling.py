@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from conformance.bounds import Bounded, Expected
 from conformance.errors import InputError
+from conformance.frameworks.torch.designs import spatial as designs
 from conformance.frameworks.torch.ops import Counts, Sizes, per_axis, plane_of, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typed
 from conformance.primitives import pooling
@@ -58,7 +59,7 @@ def _draw_dilated(
     return typed(dtype, input=draw_values(draw, values, shape))
 
 
-@torch_op(draw=_draw_dilated, outputs=("output", "indices"))
+@torch_op(draw=_draw_dilated, outputs=("output", "indices"), design=designs.MAX_POOL2D)
 def max_pool2d(
     input: Bounded,
     *,
@@ -76,7 +77,7 @@ def max_pool2d(
     ) if return_indices else None
 
 
-@torch_op(draw=_draw)
+@torch_op(draw=_draw, design=designs.AVG_POOL2D)
 def avg_pool2d(
     input: Bounded,
     *,
@@ -110,6 +111,6 @@ def _draw_adaptive(
     return typed(dtype, input=draw_values(draw, values, shape))
 
 
-@torch_op(draw=_draw_adaptive, is_slack=True)
+@torch_op(draw=_draw_adaptive, is_slack=True, design=designs.ADAPTIVE_AVG_POOL2D)
 def adaptive_avg_pool2d(input: Bounded, *, output_size: OutputSize) -> Bounded:
     return pooling.adaptive_average_pool(input, adaptive_counts(input.shape, output_size))

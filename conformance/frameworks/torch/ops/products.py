@@ -8,11 +8,13 @@ import numpy as np
 from conformance import bounds
 from conformance.bounds import Bounded
 from conformance.errors import InputError
+from conformance.frameworks.torch.designs import products as designs
 from conformance.frameworks.torch.ops import Counts, Sizes, check_shape, per_axis, plane_of, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_like, draw_values, typed
 from conformance.primitives.convolution import Convolution, per_channel, transposed_convolution
 from conformance.primitives.windows import Axes, Windows, same_padding
 from conformance.spec import Draw, Shape, Size
+from conformance.spec.design import Design
 from conformance.spec.draw import check_size
 
 Padding = Counts | Literal["valid", "same"]
@@ -54,7 +56,7 @@ def _biased(sums: Bounded, weight: Bounded, bias: Bounded | None, like: Bounded)
     return result if len(like.shape) == len(sums.shape) else result[0]
 
 
-def _define_convolution(rank: int) -> Callable[..., Bounded]:
+def _define_convolution(rank: int, design: Design) -> Callable[..., Bounded]:
     def draw_convolution(
         draw: Draw,
         *,
@@ -80,7 +82,7 @@ def _define_convolution(rank: int) -> Callable[..., Bounded]:
             bias=draw_like(draw, values, [filters]) if biased else None,
         )
 
-    @torch_op(name=f"conv{rank}d", draw=draw_convolution)
+    @torch_op(name=f"conv{rank}d", draw=draw_convolution, design=design)
     def convolution(
         input: Bounded,
         weight: Bounded,
@@ -101,7 +103,7 @@ def _define_convolution(rank: int) -> Callable[..., Bounded]:
     return convolution
 
 
-conv1d, conv2d, conv3d = map(_define_convolution, (1, 2, 3))
+conv1d, conv2d, conv3d = map(_define_convolution, (1, 2, 3), (designs.CONV1D, designs.CONV2D, designs.CONV3D))
 
 
 def _trims(stride: Sizes, padding: Counts, output_padding: Counts, dilation: Sizes) -> tuple[Axes, ...]:
@@ -145,7 +147,7 @@ def _draw_transposed(
     )
 
 
-@torch_op(draw=_draw_transposed)
+@torch_op(draw=_draw_transposed, design=designs.CONV_TRANSPOSE2D)
 def conv_transpose2d(
     input: Bounded,
     weight: Bounded,
@@ -186,7 +188,7 @@ def _draw_linear(
     )
 
 
-@torch_op(draw=_draw_linear)
+@torch_op(draw=_draw_linear, design=designs.LINEAR)
 def linear(input: Bounded, weight: Bounded, *, bias: Bounded | None = None) -> Bounded:
     """`weight` is [outputs, inputs]."""
     if len(weight.shape) not in (1, 2):
@@ -213,7 +215,7 @@ def _draw_matmul(
     return typed(dtype, input=draw_values(draw, values, shape), other=draw_like(draw, values, other))
 
 
-@torch_op(draw=_draw_matmul)
+@torch_op(draw=_draw_matmul, design=designs.MATMUL)
 def matmul(input: Bounded, other: Bounded) -> Bounded:
     if not (input.shape and other.shape) or input.shape[-1] != other.shape[-2:][0]:
         raise InputError(f"cannot multiply the shapes {list(input.shape)} and {list(other.shape)}")

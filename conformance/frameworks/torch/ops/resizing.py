@@ -9,6 +9,7 @@ from msgspec import Meta
 from conformance.bounds import Bounded, OneOf
 from conformance.bounds.profile import SINGLE
 from conformance.errors import InputError
+from conformance.frameworks.torch.designs import spatial as designs
 from conformance.frameworks.torch.ops import Sizes, check_shape, per_axis, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typed
 from conformance.primitives import affine_grid as grids
@@ -82,7 +83,7 @@ def _draw_interpolate(
     return typed(dtype, input=draw_values(draw, values, shape))
 
 
-@torch_op(draw=_draw_interpolate)
+@torch_op(draw=_draw_interpolate, design=designs.INTERPOLATE)
 def interpolate(
     input: Bounded,
     *,
@@ -178,7 +179,7 @@ def _draw_pad(
     return typed(dtype, input=draw_values(draw, values, shape))
 
 
-@torch_op(draw=_draw_pad)
+@torch_op(draw=_draw_pad, design=designs.PAD)
 def pad(input: Bounded, *, pad: Widths, mode: PadMode = "constant", value: float | None = None) -> Bounded:
     """`pad` is before and after the last axis, then the one before it, and so on. A negative width crops."""
     widths = pad_widths(input.shape, pad, mode, value)
@@ -200,7 +201,7 @@ def _draw_shuffle(
     return typed(dtype, input=draw_values(draw, values, shape))
 
 
-@torch_op(draw=_draw_shuffle)
+@torch_op(draw=_draw_shuffle, design=designs.PIXEL_SHUFFLE)
 def pixel_shuffle(input: Bounded, *, upscale_factor: Size) -> Bounded:
     """The channels are ordered [channel, row in the block, column in the block]."""
     _check_shuffle(input.shape, upscale_factor)
@@ -223,7 +224,7 @@ def _draw_theta(
     return typed(dtype, theta=draw_values(draw, values, _theta_shape(size)))
 
 
-@torch_op(draw=_draw_theta)
+@torch_op(draw=_draw_theta, design=designs.AFFINE_GRID)
 def affine_grid(theta: Bounded, *, size: Shape, align_corners: bool | None = None) -> Bounded:
     """Along a side of one pixel the coordinate is 0."""
     check_shape("theta", theta, _theta_shape(size))
