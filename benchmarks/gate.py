@@ -14,8 +14,8 @@ def contests() -> Iterator[Contest]:
         duration(two),
         f"the same on one, {duration(one)}",
         f"{one / two:.2f}× faster",
-        "1.6× faster, in a minute",
-        one >= 1.6 * two and two <= 60,
+        "1.7× faster",
+        one >= 1.7 * two,
     )
 
 

@@ -28,7 +28,8 @@ def model(
     ] = None,
     dialect: options.Dialect = None,
     backend: Annotated[
-        list[str] | None, Option("--backend", "-b", help="A built-in name or a Python file.")
+        list[str] | None,
+        Option("--backend", "-b", metavar="BACKEND", help="A built-in name or a Python file."),
     ] = None,
     against: Annotated[
         list[Path] | None,
@@ -73,7 +74,9 @@ def model(
     profile: options.Profile = None,
     strict: options.Strict = False,
     no_skips: Annotated[bool, Option("--no-skips", help="Fail if any layer is skipped.")] = False,
-    timeout: Annotated[float, Option(min=0.1, help="Seconds that a backend may take.")] = 600,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="Seconds that a backend may take.")
+    ] = 600,
     show_output: options.ShowOutput = False,
     force: options.Force = False,
     json: options.Json = False,

@@ -9,7 +9,7 @@ _SHOWN_DIFFERENCES = 5
 
 def record(
     source: Annotated[str, Argument(help="darknet, pytorch or pytorch-cuda.")],
-    op: Annotated[list[str] | None, Option(help="Record only this op.")] = None,
+    op: Annotated[list[str] | None, Option(metavar="OP", help="Record only this op.")] = None,
     check: Annotated[
         bool, Option("--check", help="Write nothing; exit 1 unless the stored goldens agree.")
     ] = False,

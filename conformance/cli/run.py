@@ -10,7 +10,12 @@ from conformance.cli import options
 def run(
     backend: Annotated[
         list[str] | None,
-        Option("--backend", "-b", help="A built-in name or a Python file.  [default: numpy, torch, cupy]"),
+        Option(
+            "--backend",
+            "-b",
+            metavar="BACKEND",
+            help="A built-in name or a Python file.  [default: numpy, torch, cupy]",
+        ),
     ] = None,
     selection: options.Selection = None,
     out: options.Out = options.DEFAULT_OUT,
@@ -32,7 +37,9 @@ def run(
     library: options.Library = None,
     references: options.References = None,
     jobs: options.Jobs = None,
-    timeout: Annotated[float, Option(min=0.1, help="Seconds that a backend may take for one case.")] = 30,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="Seconds that a backend may take for one case.")
+    ] = 30,
     show_output: options.ShowOutput = False,
     force: options.Force = False,
     json: options.Json = False,

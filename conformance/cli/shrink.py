@@ -9,7 +9,9 @@ from conformance.errors import InputError
 
 def shrink(
     case: Annotated[str, Argument(help="The id of a case that the backend fails, or an .onnx file.")],
-    backend: Annotated[str, Option("--backend", "-b", help="A built-in name or a Python file.")],
+    backend: Annotated[
+        str, Option("--backend", "-b", metavar="BACKEND", help="A built-in name or a Python file.")
+    ],
     out: Annotated[
         Path | None,
         Option(
@@ -29,7 +31,9 @@ def shrink(
     profile: options.Profile = None,
     dialect: options.Dialect = None,
     library: options.Library = None,
-    timeout: Annotated[float, Option(min=0.1, help="Seconds that the backend may take for one run.")] = 30,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="Seconds that the backend may take for one run.")
+    ] = 30,
     force: options.Force = False,
 ) -> int:
     """Reduce a failure to a script of a few lines that shows it with the runtime alone."""

@@ -9,7 +9,10 @@ from conformance.cli import options
 
 def sweep(
     backend: Annotated[
-        str, Option("--backend", "-b", help="A built-in name, or a Python file with to_float16.")
+        str,
+        Option(
+            "--backend", "-b", metavar="BACKEND", help="A built-in name, or a Python file with to_float16."
+        ),
     ],
     rounding: Annotated[
         Literal["ieee", "tensorrt"], Option(help="Nearest-even, or the rule of TensorRT's Caffe parser.")
@@ -19,7 +22,9 @@ def sweep(
     ] = "0x00000000-0xffffffff",
     no_skips: Annotated[bool, Option("--no-skips", help="Fail if the converter declines any input.")] = False,
     jobs: options.Jobs = None,
-    timeout: Annotated[float, Option(min=0.1, help="Seconds for each block of 2^25 inputs.")] = 120,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="Seconds for each block of 2^25 inputs.")
+    ] = 120,
     show_output: options.ShowOutput = False,
     json: options.Json = False,
 ) -> int:
