@@ -154,7 +154,6 @@ def test_each_runtime_has_a_short_script_of_its_own(backend, module, case):
 @pytest.mark.parametrize(
     ("backend", "case"),
     [
-        ("onnxruntime", "torch.max_pool2d/kernel_size:2/1x2x6x7+nonfinite"),
         ("openvino", "torch.hardtanh/defaults/35+nonfinite"),
         ("opencv", "torch.softplus/defaults/35+saturating"),
     ],
@@ -164,6 +163,18 @@ def test_a_script_shows_a_fault_in_one_onnx_node(backend, case):
     _, script = searched(backend, built_in_cases()[case], budget=10)
     assert "conformance" not in script.text and "parse_model" in script.text
     assert exit_of(script)
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "openvino", "opencv"])
+def test_the_script_of_one_onnx_node_passes_where_the_runtime_is_right(backend):
+    pytest.importorskip(f"conformance.backends.{backend}")
+    spec = BackendSpec(backend)
+    call = Case("torch.conv2d", {"shape": (1, 3, 5, 6), "stride": 2, "biased": True}).call()
+    outcome = attempt(loaded(spec), spec, call)
+    outcome.outputs["output"][...] += 1
+    script = scripts_for(spec, next(failures(call, outcome, loaded(spec).profile)), "title")[0]
+    assert "conformance" not in script.text and "parse_model" in script.text
+    assert not exit_of(script)
 
 
 @pytest.mark.skipif(not DEBIAN_LIBRARY.exists(), reason="darknet is not installed")

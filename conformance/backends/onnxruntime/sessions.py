@@ -1,6 +1,7 @@
 """Loading and running an .onnx file on the CPU provider. Whatever ONNX Runtime refuses becomes a skip."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ _REFUSALS = (
     errors.NotImplemented,
     errors.RuntimeException,
 )
+_FILE = re.compile(r"Load model from .*? failed:")  # a temporary one, whose name would differ in each skip
 _FATAL = 4  # it would also log what it raises
 
 
@@ -53,4 +55,4 @@ def refusals_skipped() -> Iterator[None]:
     try:
         yield
     except _REFUSALS as error:
-        raise NotImplementedError(f"ONNX Runtime refuses it: {error}") from error
+        raise NotImplementedError(f"ONNX Runtime refuses it: {_FILE.sub('', str(error))}") from error

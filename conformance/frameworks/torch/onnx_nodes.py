@@ -11,7 +11,9 @@ from conformance.arrays import Array
 from conformance.frameworks.torch.ops import per_axis
 from conformance.frameworks.torch.ops.activations import SELU_ALPHA, SELU_SCALE
 from conformance.frameworks.torch.ops.attention import softmax_axis
+from conformance.frameworks.torch.ops.pooling import pooling_windows
 from conformance.frameworks.torch.ops.resizing import PAD_MODES, pad_widths, resized_plane
+from conformance.primitives.pooling import cell_counts
 
 Tensors = Mapping[str, Array | None]  # in the node's order; None leaves one out
 
@@ -62,14 +64,31 @@ def _pool(
     padding: Any,
     dilation: Any = 1,
     return_indices: bool = False,
-    divisor_override: int | None = None,
     **flags: bool,
 ) -> Node:
     _require(not return_indices, "indices in the whole tensor, not in the plane")
-    _require(not divisor_override, "no divisor")
     window = _window(input, 2, stride or kernel_size, padding, dilation)
     kernel = {"kernel_shape": per_axis("kernel_size", kernel_size, 2)}
     return Node(kind, {"input": input}, {}, window | kernel | flags)
+
+
+def _max_pool(input: Array, **options: Any) -> Node:
+    if np.isnan(input).any():
+        raise NotImplementedError("ONNX does not say whether a NaN wins its window")
+    return _pool("MaxPool", input, **options)
+
+
+def _average_pool(
+    input: Array, ceil_mode: bool, count_include_pad: bool, divisor_override: int | None, **window: Any
+) -> Node:
+    _require(not divisor_override, "no divisor")
+    windows = pooling_windows(input.shape, dilation=1, ceil_mode=ceil_mode, **window)
+    # onnx.reference counts what overhangs under `ceil_mode` as padding, and torch never does.
+    if count_include_pad and (cell_counts(windows, windows.before) < windows.taps).any():
+        if any(windows.before):
+            raise NotImplementedError("ONNX does not say whether an average counts cells past the padding")
+        count_include_pad = False
+    return _pool("AveragePool", input, ceil_mode=ceil_mode, count_include_pad=count_include_pad, **window)
 
 
 def _global_pool(input: Array, output_size: Any) -> Node:
@@ -166,6 +185,7 @@ def _attention(
 ) -> Node:
     query, key, mask = given["query"], given["key"], given["attn_mask"]
     _require(query.ndim == 4, "a batch and heads")
+    _require(query.dtype != np.float64, "the root of its scale in float32")
     if mask is not None:  # as torch's exporter does
         given["attn_mask"] = np.broadcast_to(mask, (*mask.shape[:-2], query.shape[2], key.shape[2])).copy()
     return Node("Attention", given, {}, {"is_causal": is_causal, "scale": scale}, opset=23)
@@ -203,8 +223,8 @@ _NODES: dict[str, Callable[..., Node]] = {
     **dict.fromkeys(["conv1d", "conv2d", "conv3d", "conv_transpose2d"], _convolution),
     "linear": _linear,
     "matmul": lambda **operands: Node("MatMul", operands),
-    "max_pool2d": partial(_pool, "MaxPool"),
-    "avg_pool2d": partial(_pool, "AveragePool"),
+    "max_pool2d": _max_pool,
+    "avg_pool2d": _average_pool,
     "adaptive_avg_pool2d": _global_pool,
     "interpolate": _resize,
     "pad": _pad,
