@@ -26,7 +26,9 @@ BUILT_IN = {
     "cupy": BuiltIn("cupy", "this project's CUDA kernels on a GPU (extra: cuda12 or cuda13)"),
     "cupy-host": BuiltIn("cupy", "the same kernels as host execution, built by the C++ compiler"),
     "darknet": BuiltIn("darknet", "the real darknet: Debian's library, or the build that --library names"),
-    "opencv": BuiltIn("opencv", "darknet's and .onnx files loaded by cv2.dnn (extra: opencv)"),
+    "opencv": BuiltIn(
+        "opencv", "darknet's files, .onnx files and one-node graphs in cv2.dnn (extra: opencv)"
+    ),
     "onnxruntime": BuiltIn("onnxruntime", ".onnx files and one-node graphs on the CPU (extra: onnxruntime)"),
     "openvino": BuiltIn("openvino", ".onnx files and one-node graphs on the CPU (extra: openvino)"),
     "ncnn": BuiltIn("ncnn", "darknet's layers, GridSample and casts on the CPU (extra: ncnn)"),
