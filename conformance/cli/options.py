@@ -25,7 +25,14 @@ Profile = Annotated[
 ]
 Jobs = Annotated[
     int | None,
-    Option("--jobs", "-j", metavar="N", min=1, max=256, help="Worker processes.  [default: the cores]"),
+    Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        max=256,
+        help="Worker processes.  [default: the cores]",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Strict = Annotated[bool, Option("--strict", help="Fail on warnings of precision.")]
