@@ -1,15 +1,18 @@
 """`python -m benchmarks.hub FOLDER`: real models on ONNX Runtime and OpenVINO, as they are and with mistakes.
 
-It judges each NAME.onnx in the folder on NAME.npz. With `--export` it first fetches four models from the
-Hugging Face hub and exports them there, which takes `transformers`.
+It judges each NAME.onnx in the folder on NAME.npz. With `--export` it first exports five models there: four
+from the Hugging Face hub, which takes `transformers`, and Yolo-Fastest from ../shared/data, with its photo.
 """
 
 import argparse
+import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
+import torch
 
 from conformance.arrays import Subset
 from conformance.frameworks.onnx.model import read_model
@@ -19,7 +22,11 @@ from conformance.jobs.onnx_model.plan import OnnxPlan
 from conformance.jobs.onnx_model.ports import Trial
 from conformance.jobs.onnx_model.run import opened, prepared
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 FACTOR = 1.001
+YOLO = Path(__file__).resolve().parents[2] / "shared" / "data" / "yolo-fastest"
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+RATE = 16_000
 HUB = {
     "resnet50": "microsoft/resnet-50",
     "dinov2-small": "facebook/dinov2-small",
@@ -28,20 +35,27 @@ HUB = {
 }
 
 
-def export(name: str, folder: Path) -> None:
-    import torch
+def photo() -> np.ndarray:
+    return np.load(YOLO / "dog_320_rgb_chw_uint8.npy").reshape(1, 3, 320, 320) / np.float32(255)
+
+
+def from_hub(name: str) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
     import transformers
 
-    torch.manual_seed(0)
     loader = transformers.AutoModelForImageClassification if name == "resnet50" else transformers.AutoModel
-    model, inputs = loader.from_pretrained(HUB[name]).eval(), {"pixel_values": torch.randn(1, 3, 224, 224)}
+    model = loader.from_pretrained(HUB[name])
     if name == "minilm":
         tokenizer = transformers.AutoTokenizer.from_pretrained(HUB[name])
-        inputs = dict(
-            tokenizer(["A dog sits beside a bicycle.", "Is it?"], padding=True, return_tensors="pt")
-        )
+        inputs = tokenizer(["A dog sits beside a bicycle.", "Is it?"], padding=True, return_tensors="pt")
     elif name == "whisper-tiny-encoder":
-        model, inputs = model.encoder, {"input_features": torch.randn(1, 80, 3000)}
+        chirp = np.sin(2 * np.pi * 50 * (np.arange(30 * RATE) / RATE) ** 2)
+        sound = 0.3 * chirp + 0.01 * np.random.default_rng(0).standard_normal(chirp.size)
+        features = transformers.AutoFeatureExtractor.from_pretrained(HUB[name])
+        model, inputs = model.encoder, features(sound, sampling_rate=RATE, return_tensors="pt")
+    else:
+        pixels = torch.nn.functional.interpolate(torch.tensor(photo()), 224, mode="area")
+        mean, deviation = torch.tensor(IMAGENET).view(2, 3, 1, 1)
+        inputs = {"pixel_values": (pixels - mean) / deviation}
 
     class Positional(torch.nn.Module):
         def __init__(self) -> None:
@@ -51,10 +65,24 @@ def export(name: str, folder: Path) -> None:
         def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
             return self.model(**dict(zip(inputs, tensors, strict=True)))[0]
 
+    return Positional(), dict(inputs)
+
+
+def yolo_fastest() -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
+    """With its boxes decoded."""
+    from ports.torch_boxes import Decoder
+
+    files = (YOLO / f"yolo-fastest-1.1.{suffix}" for suffix in ("cfg", "weights"))
+    return Decoder(*files), {"images": torch.tensor(photo())}
+
+
+def export(name: str, folder: Path) -> None:
+    model, inputs = from_hub(name) if name in HUB else yolo_fastest()
     path, tensors = folder / f"{name}.onnx", tuple(inputs.values())
-    torch.onnx.export(
-        Positional().eval(), tensors, path, input_names=list(inputs), opset_version=17, dynamo=False
-    )
+    with warnings.catch_warnings(action="ignore"):  # of tracing, and of this exporter's age
+        torch.onnx.export(
+            model.eval(), tensors, path, input_names=list(inputs), opset_version=17, dynamo=False
+        )
     np.savez(path.with_suffix(".npz"), **{key: x.numpy() for key, x in inputs.items()})
 
 
@@ -99,7 +127,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--export", action="store_true")
     arguments = parser.parse_args()
-    for name in HUB if arguments.export else ():
+    if arguments.export and not YOLO.is_dir():
+        parser.error(f"--export needs Yolo-Fastest and its photo in {YOLO}")
+    for name in (*HUB, "yolo-fastest") if arguments.export else ():
         arguments.folder.mkdir(parents=True, exist_ok=True)
         export(name, arguments.folder)
     print(
