@@ -91,3 +91,20 @@ def test_a_comparison_may_read_more_digits_than_a_float16_tensor_shows(tmp_path,
     tensors = {"x": x, "h": wide.astype(x.dtype), "y": wide > np.float32(x[0] * x[0])}
     assert tensors["y"][0] and against(path, tensors).conforms
     assert against(path, tensors | {"y": ~tensors["y"]}).verdict == "fails"
+
+
+def test_a_missing_copy_of_a_float16_input_has_no_more_digits(tmp_path, against):
+    text = "g (float16[64] x) => (bool[64] y) { r = Identity(x)\n g = Greater(r, first)\n y = Identity(g) }"
+    x = normal(64, dtype=np.float16)
+    path = saved(tmp_path / "m.onnx", text, first=x[0])
+    assert against(path, {"x": x, "y": x > x[0]}).conforms
+    assert against(path, {"x": x, "y": x >= x[0]}).verdict == "fails"
+
+
+@pytest.mark.parametrize("rounds", [True, False])
+def test_a_missing_cast_to_float16_may_have_been_left_out(tmp_path, against, rounds):
+    text = "g (float[n] x) => (float[n] y) { h = Cast<to = 10>(x)\n d = Sub(h, ten)\n y = Cast<to = 1>(d) }"
+    x, path = 10 + normal(4096), saved(tmp_path / "m.onnx", text, ten=np.float16(10))
+    y = (x.astype(np.float16) if rounds else x) - np.float32(10)
+    assert against(path, {"x": x, "y": y}).conforms
+    assert against(path, {"x": x, "y": y + np.float32(0.05)}).verdict == "fails"

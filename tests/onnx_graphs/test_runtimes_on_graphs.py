@@ -108,6 +108,29 @@ def test_a_runtime_that_fails_only_as_shipped_does_not_conform(vision, buggy, ch
     assert checked(vision, buggy("if optimised: raise NotImplementedError")).verdict == "inconclusive"
 
 
+def test_as_shipped_a_runtime_may_keep_what_float16_flushes(tmp_path, checked):
+    text = """g (float[32, 32] x) => (float[32, 32] y) {
+        a = Cast<to = 10>(x)\n b = Softmax(a)\n c = Mul(b, gain)\n d = Cast<to = 1>(c)
+        y = Transpose(d) }"""
+    results = checked(saved(tmp_path / "m.onnx", text, gain=np.float16([6e-8, *range(1, 32)])))
+    assert results.conforms and "and as shipped" in results.claims[0].sentence
+
+
+def test_as_shipped_a_runtime_gets_the_random_numbers_that_it_drew_before(tmp_path, checked, buggy):
+    text = """g (float[8, 8] x) => (float[8, 8] y) {
+        [draw] r = RandomNormalLike(x)\n [mix] m = MatMul(x, r)\n [act] y = LeakyRelu<alpha = 0.1>(m) }"""
+    path = saved(tmp_path / "m.onnx", text)
+    runtime = buggy("if graph.node[0].name == 'draw': set_attribute(graph.node[0], 'seed', 1.0 + optimised)")
+    assert (
+        checked(path, runtime).verdict == "inconclusive" and checked(path, runtime, layers="!draw").conforms
+    )
+    runtime = buggy(
+        "for node in fused(graph, 'MatMul', 'LeakyRelu') * optimised: set_attribute(node, 'alpha', 0.2)"
+    )
+    (row,) = (row for row in checked(path, runtime, layers="!draw").rows if row.is_failure)
+    assert row.diagnosis == "wrong only where the runtime fuses the nodes mix (MatMul), act (LeakyRelu)"
+
+
 def test_a_node_without_a_reference_is_named_and_its_successors_are_judged(tmp_path, checked, buggy):
     text = """g (float[4, 8] x) => (float[4, 8] y) {
         [first] a = Tanh(x)\n [own] b = com.microsoft.QuickGelu(a)\n [last] y = Elu(b) }"""

@@ -29,11 +29,11 @@ def to_graph(model: Model, inputs: Outputs, shown: Collection[str] = ()) -> Grap
     constants = {
         name: one for name, one in model.constants.items() if name not in shown and name not in model.outputs
     }
-    nodes = [_node(model, index, tensors) for index in model.needed_for(model.outputs, constants)]
+    outputs = [name for name in model.outputs if name in model.producers and name not in inputs]
+    nodes = [_node(model, index, tensors) for index in model.needed_for(outputs, {*constants, *inputs})]
     types = {
         name: dtype for name, number in model.types.items() if (dtype := _known_type(number)) is not None
     }
-    outputs = [name for name in model.outputs if name in model.producers]
     weights = Weights({**model.weights.stored, **constants})
     return Graph(
         [one for one in nodes if one.outputs], inputs, outputs, weights, {}, types, source=model, fuses=True

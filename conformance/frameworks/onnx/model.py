@@ -34,6 +34,15 @@ from conformance.frameworks.onnx.types import declared_type, types_of
 from conformance.frameworks.onnx.wire import read_skeleton
 from conformance.wording import quote
 
+_RANDOM = [
+    "Bernoulli",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+]
+
 
 @dataclass(frozen=True, eq=False)
 class Weights(Mapping[str, Array]):
@@ -112,6 +121,13 @@ class Model:
             if is_operator(node, "Shape", "Size") or static.issuperset(read):
                 static.update(node.output)
         return static
+
+    @cached_property
+    def random(self) -> list[str]:
+        """The exposable tensors that each run draws anew."""
+        return [
+            name for name in self.exposable if self.nodes[self.producers[name]].op_type.startswith(_RANDOM)
+        ]
 
     @cached_property
     def exposable(self) -> list[str]:

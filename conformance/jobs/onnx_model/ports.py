@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from conformance.arrays import Outputs
+from conformance.arrays import Outputs, Subset
 from conformance.bounds import FLOAT32
 from conformance.frameworks.onnx.graph import to_graph
 from conformance.frameworks.onnx.model import Model
@@ -43,25 +43,29 @@ class Trial:
         model, port, notes = self.model, runtime.port, []
         graph = to_graph(model, self.inputs)
         claimed = claimed_outputs(self.plan.layers, graph)
-        run_shipped = partial(runtime.shipped, model, self.inputs)
         if older := runtime.restamped(model):
             stamps = f"opset {older.opset} and IR version {older.header.ir_version}"
             notes.append(
                 f"{port.name} refuses the file's newer stamps, so it was given the same nodes as {stamps}"
             )
-            model, run_shipped = (
-                older,
-                partial(runtime.part, older, older.outputs, self.inputs, optimised=True),
-            )
+            model = older
         exposed = runtime.exposed(model, self.inputs, partial(_stand_in, graph))
+        # Two runs can be compared only on the same random numbers, so those become inputs.
+        drawn = {name: exposed.outputs[name] for name in model.random if name in exposed.outputs}
+        whole = to_graph(self.model, {**self.inputs, **drawn}) if drawn else graph
+        if older or drawn:
+            run_shipped = partial(runtime.part, model, whole.outputs, whole.inputs, optimised=True)
+        else:
+            run_shipped = partial(runtime.shipped, model, self.inputs)
         with ThreadPoolExecutor(1) as beside:
             running = beside.submit(run_shipped) if exposed.status == "ran" else None
             rows = self._rows(graph, port, exposed, claimed)
         lines = list(opening_lines(graph, port, exposed, rows))
-        own = [row for row in rows if row.output in graph.outputs and row.status != "skip"]
+        own = [row for row in rows if row.output in whole.outputs and row.status != "skip"]
         if not (running and own) or any(row.is_failure for row in rows):
             return Judged(port, graph, exposed.outputs, claimed, rows, lines=lines, notes=notes)
-        judge = ShippedJudge(f"{self.case} as shipped", model, graph, runtime, exposed.outputs)
+        made = Subset(exposed.outputs, exposed.outputs.keys() & whole.producers.keys())
+        judge = ShippedJudge(f"{self.case} as shipped", model, whole, runtime, made)
         shipped = judge.judge(running.result(), own)
         lines += [f"{port.name}: as shipped it is {row.diagnosis}" for row in shipped.rows if shipped.given]
         return Judged(
