@@ -20,7 +20,7 @@ Profile = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="The arithmetic to hold backends to, such as tf32 or float16+ftz, in place of what they declare.",
+        help="The arithmetic to hold backends to, such as tf32 or float16+ftz, in place of their own.",
     ),
 ]
 Jobs = Annotated[
