@@ -34,14 +34,7 @@ from conformance.frameworks.onnx.types import declared_type, types_of
 from conformance.frameworks.onnx.wire import read_skeleton
 from conformance.wording import quote
 
-_RANDOM = [
-    "Bernoulli",
-    "Multinomial",
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-]
+_RANDOM = ("Bernoulli", "Multinomial", "Random")  # how their operators' names begin
 
 
 @dataclass(frozen=True, eq=False)
