@@ -113,7 +113,7 @@ def test_as_shipped_a_runtime_may_keep_what_float16_flushes(tmp_path, checked):
         a = Cast<to = 10>(x)\n b = Softmax(a)\n c = Mul(b, gain)\n d = Cast<to = 1>(c)
         y = Transpose(d) }"""
     results = checked(saved(tmp_path / "m.onnx", text, gain=np.float16([6e-8, *range(1, 32)])))
-    assert results.conforms and "and as shipped" in results.claims[0].sentence
+    assert results.conforms and "how far apart unoptimised runs end up" in results.rows[-1].diagnosis
 
 
 def test_as_shipped_a_runtime_gets_the_random_numbers_that_it_drew_before(tmp_path, checked, buggy):

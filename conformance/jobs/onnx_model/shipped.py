@@ -66,10 +66,10 @@ class ShippedJudge:
         return judge_run(self.case, self.graph, self.runtime.port, outcome, only=only)
 
     def _by_runs(self, row: Row, output: Array, runs: Sequence[Outputs]) -> Row:
-        name = row.output
-        if not (
-            expected := like_runs(self.exposed[name], [run[name] for run in runs], self.runtime.port.profile)
-        ):
+        name, graph, profile = row.output, self.graph, self.runtime.port.profile
+        types = {graph.type_of(one, output.dtype) for one in (name, *graph.feeding([name]))}
+        underflow = max(profile.for_type(one).underflow for one in types)
+        if not (expected := like_runs(self.exposed[name], [run[name] for run in runs], profile, underflow)):
             return row
         found = verdict(Heading(row.case, row.op, row.backend, output=name), output, expected)
         return replace(found, diagnosis=_BY_RUNS, where=row.where, place=row.place) if found.decisive else row

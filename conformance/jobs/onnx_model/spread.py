@@ -30,7 +30,10 @@ def nudged_runs(runtime: Runtime, model: Model, inputs: Outputs, outputs: Sequen
     """None at all if the runtime does not complete one."""
     scales = {name for node in model.nodes if is_operator(node, *_QUANTISERS) for name in node.input[1:]}
     is_quantised = any(is_operator(node, *_QUANTISERS) for node in model.nodes)
-    least = _QUANTISED_NUDGE if is_quantised else _LEAST_NUDGE
+    # A float32 input must move enough to round anew where the model casts it to 16 bits.
+    computed = {PLAIN_TYPES.get(model.types[name]) for name in model.producers.keys() - model.static}
+    units = (runtime.port.profile.for_type(one).multiplicand.unit for one in computed if one)
+    least = max(_QUANTISED_NUDGE if is_quantised else _LEAST_NUDGE, 2 * max(units, default=0))
     nudged, runs = partial(_nudged, least, runtime.port.profile, np.random.default_rng(0)), []
     for _ in range(RUNS):
         with tempfile.TemporaryDirectory(prefix="conformance-") as folder:
@@ -57,8 +60,11 @@ def _nudged(least: float, profile: Profile, random: np.random.Generator, tensor:
 
 
 @np.errstate(all="ignore")
-def like_runs(central: Array, runs: Sequence[Array], profile: Profile) -> Expected | None:
-    """What is as near to `central` as the runs are to each other, if they agree on the shape."""
+def like_runs(central: Array, runs: Sequence[Array], profile: Profile, underflow: float) -> Expected | None:
+    """What is as near to `central` as the runs are to each other, if they agree on the shape.
+
+    No nudge moves a subnormal, so `underflow` is that of the narrowest type on the way.
+    """
     if not (runs and central.size) or any(run.shape != central.shape for run in runs):
         return None
     value, variance = central.astype(np.float64), np.var(runs, axis=0, ddof=1, dtype=np.float64)
@@ -67,7 +73,7 @@ def like_runs(central: Array, runs: Sequence[Array], profile: Profile) -> Expect
     profile, variance = profile.for_type(central.dtype), np.nan_to_num(variance, posinf=0.0)
     typical: Floats = np.sqrt(2 * np.maximum(variance, _pooled(variance))) / RMS_OF_TYPICAL
     typical = np.asarray(
-        typical + np.nan_to_num(np.abs(value), posinf=0.0) * profile.storage.unit + profile.underflow
+        typical + np.nan_to_num(np.abs(value), posinf=0.0) * profile.storage.unit + underflow
     )
     return Expected(
         value, PEAK * typical, central.dtype, profile=profile, typical=lambda: typical, slack=True
