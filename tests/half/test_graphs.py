@@ -205,15 +205,17 @@ def test_a_constant_node_is_listed_if_converters_would_lose_its_value(half_of):
 
 def test_the_list_pastes_into_onnx_runtimes_converter(half_of):
     onnxruntime = pytest.importorskip("onnxruntime")
-    from onnxruntime.transformers.float16 import convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
 
-    model = graph("h = MatMul(x, w) y = Tanh(h)", "float[4, 8] y", "float[4, 8] x", w=1e5 * normal(8, 8))
+    # `q` overflows too, and must pass from one kept node to the next.
+    body = "h = MatMul(x, w) q = Mul(h, c) d = Div(q, c) y = Tanh(d)"
+    model = graph(body, "float[4, 8] y", "float[4, 8] x", w=1e5 * normal(8, 8), c=np.full(8, 6e4, f32))
     x = normal(4, 8) * f32(2**-18)
 
     def change(**keywords):
-        copy = type(model).FromString(model.SerializeToString())
-        converted = convert_float_to_float16(copy, keep_io_types=True, **keywords).SerializeToString()
-        (y,) = onnxruntime.InferenceSession(converted).run(None, {"x": x})
+        half = OnnxModel(type(model).FromString(model.SerializeToString()))
+        half.convert_float_to_float16(use_symbolic_shape_infer=False, **keywords)
+        (y,) = onnxruntime.InferenceSession(half.model.SerializeToString()).run(None, {"x": x})
         return np.abs(y - np.tanh(x @ (1e5 * normal(8, 8)))).max()
 
     assert change() > FAR

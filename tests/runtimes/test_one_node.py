@@ -1,6 +1,5 @@
 """Where ONNX and torch differ, a call is translated to what torch means, or declined."""
 
-
 import numpy as np
 import pytest
 

@@ -12,7 +12,7 @@ from conformance.report.text import percent, printable
 from conformance.wording import counted, listed, quote
 
 _MOST_NAMED = 5
-_PASTE_TITLES = {"onnxruntime": "ONNX Runtime", "trtexec": "TensorRT"}
+_PASTE_TITLES = {"onnxruntime": "ONNX Runtime's OnnxModel.convert_float_to_float16", "trtexec": "TensorRT"}
 
 
 def title(answer: Answer, row: Row) -> str:
@@ -118,7 +118,7 @@ def _ranking_lines(answer: Answer) -> Iterator[str]:
         row = max(fitting, key=lambda row: row.seen.output.largest)
         size = row.seen.output.largest
         room = size_text(answer.profile.storage.max / size)
-        yield f"least headroom that an output has: {room}×, in {title(answer, row)}, at {size_text(size)}"
+        yield f"largest output that fits: {size_text(size)} ({room}× headroom), in {title(answer, row)}"
     ranked = sorted((row for row in answer.rows if row.share), key=lambda row: -row.share)[:_MOST_NAMED]
     if ranked and not answer.overflowing:
         yield "largest shares of the change:"
