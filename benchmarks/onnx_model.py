@@ -8,37 +8,45 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from benchmarks.measuring import Contest, Cost, Growth, in_fresh_process
+from benchmarks.measuring import Contest, Cost, Growth, duration, in_fresh_process
 
 ROUNDS = 3
 _LOOK_SECONDS = 0.02
+
+
+class Usage(NamedTuple):
+    cost: Cost
+    cpu_seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.cost} ({duration(self.cpu_seconds)} of CPU)"
 
 
 def contests() -> Iterator[Contest]:
     with tempfile.TemporaryDirectory() as folder:
         model = _saved(resnet50(), Path(folder, "resnet50.onnx"))
         peer = [Path(sys.executable).with_name("polygraphy"), "run", model, "--onnxrt", "--onnxrt"]
-        rounds = [(_judging(model), _cost(*peer, "--onnx-outputs", "mark", "all")) for _ in range(ROUNDS)]
+        rounds = [(_judging(model), _usage(*peer, "--onnx-outputs", "mark", "all")) for _ in range(ROUNDS)]
     own, other = map(min, zip(*rounds, strict=True))
     yield Contest(
         "`conformance model -b onnxruntime` on ResNet-50",
         str(own),
         f"Polygraphy on all outputs, {other}",
-        f"{own.seconds / other.seconds:.2f}×",
+        f"{own.cost.seconds / other.cost.seconds:.2f}×",
         "at most 0.5×, in no more memory",
-        2 * own.seconds <= other.seconds and own.megabytes <= other.megabytes,
+        2 * own.cost.seconds <= other.cost.seconds and own.cost.megabytes <= other.cost.megabytes,
     )
 
 
 def growth() -> Iterator[Growth]:
     with tempfile.TemporaryDirectory() as folder:
-        costs = [_judging(_saved(chain(depth), Path(folder, f"{depth}.onnx"))) for depth in (8, 80)]
+        costs = [_judging(_saved(chain(depth), Path(folder, f"{depth}.onnx"))).cost for depth in (8, 80)]
     yield Growth("`conformance model -b onnxruntime`, 16 and 160 nodes of 8 MB each", *costs)
 
 
@@ -99,34 +107,38 @@ def _saved(model: onnx.ModelProto, path: Path) -> Path:
     return path
 
 
-def _judging(model: Path) -> Cost:
-    return _cost(sys.executable, "-m", "conformance", "model", model, "-b", "onnxruntime")
+def _judging(model: Path) -> Usage:
+    return _usage(sys.executable, "-m", "conformance", "model", model, "-b", "onnxruntime")
 
 
-def _cost(*command: str | Path) -> Cost:
+def _usage(*command: str | Path) -> Usage:
     return in_fresh_process(_watched, command)
 
 
-def _watched(command: list[str | Path]) -> Cost:
-    """By the clock on two cores. The memory is that of all its processes together."""
+def _watched(command: list[str | Path]) -> Usage:
+    """By the clock on two cores. The memory and the CPU time are those of all its processes together."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as folder:
-        start, peak = time.perf_counter(), 0
+        start, peak, ticks = time.perf_counter(), 0, dict[str, int]()
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
         while process.poll() is None:
-            peak = max(peak, _resident_pages(str(process.pid)))
+            family = list(_family(str(process.pid)))
+            peak = max(peak, sum(pages for _, pages, _ in family))
+            ticks |= {pid: used for pid, _, used in family}
             time.sleep(_LOOK_SECONDS)
         seconds = time.perf_counter() - start
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(seconds, peak * os.sysconf("SC_PAGE_SIZE") / 1e6)
+    megabytes = peak * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return Usage(Cost(seconds, megabytes), sum(ticks.values()) / os.sysconf("SC_CLK_TCK"))
 
 
-def _resident_pages(pid: str) -> int:
+def _family(pid: str) -> Iterator[tuple[str, int, int]]:
+    """The process and its descendants, each with its resident pages and its ticks of CPU time."""
     with suppress(OSError):  # it has ended meanwhile
-        children = (
-            one for file in Path("/proc", pid).glob("task/*/children") for one in file.read_text().split()
-        )
-        return int(Path("/proc", pid, "statm").read_text().split()[1]) + sum(map(_resident_pages, children))
-    return 0
+        fields = Path("/proc", pid, "stat").read_text().rpartition(")")[2].split()
+        yield pid, int(fields[21]), int(fields[11]) + int(fields[12])
+        for file in Path("/proc", pid).glob("task/*/children"):
+            for child in file.read_text().split():
+                yield from _family(child)
