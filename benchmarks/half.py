@@ -78,10 +78,11 @@ def stored_in_half(model: onnx.ModelProto) -> onnx.ModelProto:
     return copy
 
 
-def peer(model: onnx.ModelProto, inputs: dict, cap: float, rounds: bool) -> tuple[list[str] | None, float]:
-    """Its nodes, or none if it was stopped, and its CPU time. It is held to the same closeness."""
+def peer(model: onnx.ModelProto, inputs: dict, cap: float, rounds: bool) -> tuple[list[str] | str, float]:
+    """Its nodes, or why it gave none, and its CPU time. It is held to the same closeness."""
     import onnxruntime
     from onnxconverter_common import auto_mixed_precision, float16
+    from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
@@ -112,7 +113,9 @@ def peer(model: onnx.ModelProto, inputs: dict, cap: float, rounds: bool) -> tupl
         try:
             auto_mixed_precision.auto_convert_mixed_precision(model, inputs, is_close, keep_io_types=True)
         except TimeoutError:
-            return None, time.process_time() - start
+            return "stopped", time.process_time() - start
+        except Fail:
+            return "writes an invalid model", time.process_time() - start
     return tried[-1], time.process_time() - start
 
 
@@ -128,16 +131,17 @@ def row(path: Path, gain: float | None, cap: float, rounds: bool) -> list[str]:
         kept, seconds = answer.keep_float32, time.process_time() - start
     predicted = max(np.inf if one.lost else one.rms for one, _ in answer.study.narrow.changes.values())
 
-    def real(nodes: list[str] | None) -> str:
+    def real(nodes: list[str]) -> str:
         return f"{real_change(model, inputs, nodes):.2%}" if nodes else "–"
 
     cells = [path.stem + (f", norms spelt out, gain {gain:g}" if gain else ""), f"{predicted:.2%}"]
     cells += [f"{real_change(model, inputs):.2%}", str(len(kept)), real(kept), duration(seconds)]
     if cap:
         theirs, taken = peer(onnx.ModelProto.FromString(model.SerializeToString()), inputs, cap, rounds)
-        over = "over " * (theirs is None)
-        cells += ["stopped" if over else str(len(theirs)), real(theirs), over + duration(taken)]
-        cells.append(f"{over}{taken / seconds:.1f}×")
+        cells += [theirs, "–"] if isinstance(theirs, str) else [str(len(theirs)), real(theirs)]
+        over = "over " * (theirs == "stopped")
+        has_time = over or isinstance(theirs, list)
+        cells += [over + duration(taken), f"{over}{taken / seconds:.1f}×"] if has_time else ["–", "–"]
     return cells
 
 
