@@ -172,3 +172,10 @@ def test_an_input_that_does_not_fit_is_refused(vision, checked, tmp_path, inputs
     np.savez(tmp_path / "x.npz", **inputs)
     with pytest.raises(InputError, match=cause):
         checked(vision, inputs=[tmp_path / "x.npz"])
+
+
+def test_a_refused_node_is_stood_in_for_even_if_it_reads_what_cannot_be_shown(tmp_path, checked, buggy):
+    text = "g (float[4] x) => (float[4] y) { [fold] n = Neg(w)\n [add] a = Add(x, n)\n [last] y = Tanh(a) }"
+    runtime = buggy("if any(node.name == 'fold' for node in graph.node): raise NotImplementedError")
+    rows = checked(saved(tmp_path / "m.onnx", text, w=normal(4)), runtime).rows
+    assert [(row.output, row.status) for row in rows if row.output] == [("a", "skip"), ("y", "pass")]

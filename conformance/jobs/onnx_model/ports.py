@@ -1,11 +1,12 @@
 """Judging one runtime or one dump on one input."""
 
+from collections import ChainMap
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from conformance.arrays import Outputs, Subset
+from conformance.arrays import Array, Outputs, Subset
 from conformance.bounds import FLOAT32
 from conformance.frameworks.onnx.graph import to_graph
 from conformance.frameworks.onnx.model import Model
@@ -80,8 +81,13 @@ class Trial:
 
 def _stand_in(graph: Graph, output: str, known: Outputs) -> Outputs:
     """The reference's outputs of a node that the runtime cannot run, so that the rest still runs."""
-    node = graph.producers[output]
-    if not all(name in known for name in graph.reads(node)):
-        return {}
-    expected = graph.expect_or_nothing(node, {name: known[name] for name in graph.reads(node)}, FLOAT32)
-    return {name: one.rounded() for name, one in expected.items() if name in graph.source.exposable}
+    unshown = {output, *graph.feeding([output], known)}  # it may not show what it works out while loading
+    made: dict[str, Array] = {}
+    values: Outputs = ChainMap(made, known)  # type: ignore[arg-type]
+    for node in (node for node in graph.nodes if unshown.intersection(node.outputs)):
+        read = {name: values[name] for name in graph.reads(node)}
+        if not (expected := graph.expect_or_nothing(node, read, FLOAT32)):
+            return {}
+        made |= {name: one.rounded() for name, one in expected.items()}
+    own = graph.producers[output].outputs
+    return {name: made[name] for name in own if name in made and name in graph.source.exposable}
