@@ -165,10 +165,11 @@ class _Walk:
 
     def _fused(self, node: Node, inputs: dict[str, Known], name: str, stored: Array) -> Iterator[Expectation]:
         graph, values = self.graph, {key: one.value for key, one in inputs.items()}
-        if not (node.own and node.own.moves) and (
-            wider := graph.expect_or_nothing(node, self._unrounded(inputs), self.profile)
-        ):
-            yield self._expectation(name, stored, replace(wider[name], watched=_watched(node)))
+        for underflows in () if node.own and node.own.moves else (False, True):
+            wider = graph.expect_or_nothing(node, self._unrounded(inputs, underflows), self.profile).get(name)
+            # Most zeros are exact, as after a rectifier, so a decision at zero is not left open.
+            if wider and not (underflows and wider.alternatives):
+                yield self._expectation(name, stored, replace(wider, watched=_watched(node)))
         for mends in (False, True):
             with contextlib.suppress(NoReference):
                 if fused := Fusion(graph, self.shown, self.profile, mends).expect(node, values):
@@ -271,9 +272,11 @@ class _Walk:
         )
         return text if dtype.name in FORMATS and largest > self.profile.for_type(dtype).storage.max else ""
 
-    def _unrounded(self, inputs: dict[str, Known]) -> dict[str, Array | Bounded]:
+    def _unrounded(self, inputs: dict[str, Known], underflows: bool = False) -> dict[str, Array | Bounded]:
         return {
-            name: one.value if name in self.graph.inputs else unrounded(one.value, self.profile)
+            name: one.value
+            if name in self.graph.inputs
+            else unrounded(one.value, self.profile, underflows=underflows)
             for name, one in inputs.items()
         }
 

@@ -56,12 +56,18 @@ def carried(expected: Expected, profile: Profile) -> Bounded:
 
 
 @np.errstate(all="ignore")
-def unrounded(shown: Array | Bounded, profile: Profile) -> Array | Bounded:
-    """A run that works in a wider type, or fuses nodes, may have read more digits than it showed."""
+def unrounded(shown: Array | Bounded, profile: Profile, *, underflows: bool = False) -> Array | Bounded:
+    """A run that works in a wider type, or fuses nodes, may have read more digits than it showed.
+
+    A zero is taken for exact, unless it too may be one of the `underflows`.
+    """
     if isinstance(shown, Bounded) or shown.dtype.name not in FORMATS:
         return shown
     value = Bounded.of(shown, profile.for_type(shown.dtype))
-    half_ulp = np.where(value.magnitude > 0, value.profile.storage.spacing(value.magnitude) / 2, 0.0)
+    form = value.profile.storage
+    half_ulp = (
+        np.where(value.magnitude > 0, form.spacing(value.magnitude), underflows * form.min_subnormal) / 2
+    )
     return replace(value, radius=np.maximum(value.radius, half_ulp))
 
 

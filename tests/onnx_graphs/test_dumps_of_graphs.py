@@ -108,3 +108,21 @@ def test_a_missing_cast_to_float16_may_have_been_left_out(tmp_path, against, rou
     y = (x.astype(np.float16) if rounds else x) - np.float32(10)
     assert against(path, {"x": x, "y": y}).conforms
     assert against(path, {"x": x, "y": y + np.float32(0.05)}).verdict == "fails"
+
+
+def test_a_float16_zero_may_have_been_read_before_it_underflowed(tmp_path, against):
+    text = "g (float16[64] x) => (float[64] y) { s = Mul(x, x)\n t = Identity(s)\n y = Cast<to = 1>(t) }"
+    x, path = np.geomspace(1e-5, 1, 64).astype(np.float16), saved(tmp_path / "m.onnx", text)
+    y = x.astype(np.float32) ** 2
+    shown = {"x": x, "s": y.astype(x.dtype), "t": y.astype(x.dtype)}
+    assert against(path, shown | {"y": y}).conforms
+    assert against(path, shown | {"y": y + np.float32(1e-6)}).verdict == "fails"
+
+
+@pytest.mark.parametrize(("node", "kind"), [("Greater(t, zero)", "bool"), ("Sign(t)", "float16")])
+def test_the_zeros_of_a_rectifier_decide_exactly(tmp_path, against, node, kind):
+    text = f"g (float16[64] x) => ({kind}[64] y) {{ r = Relu(x)\n t = Identity(r)\n y = {node} }}"
+    x, path = normal(64, dtype=np.float16), saved(tmp_path / "m.onnx", text, zero=np.float16(0))
+    shown = {"x": x, "r": x.clip(0), "t": x.clip(0)}
+    assert against(path, shown | {"y": (x > 0).astype(kind)}).conforms
+    assert against(path, shown | {"y": np.ones(64, kind)}).verdict == "fails"
