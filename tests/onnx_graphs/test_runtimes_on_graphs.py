@@ -179,3 +179,12 @@ def test_a_refused_node_is_stood_in_for_even_if_it_reads_what_cannot_be_shown(tm
     runtime = buggy("if any(node.name == 'fold' for node in graph.node): raise NotImplementedError")
     rows = checked(saved(tmp_path / "m.onnx", text, w=normal(4)), runtime).rows
     assert [(row.output, row.status) for row in rows if row.output] == [("a", "skip"), ("y", "pass")]
+
+
+def test_the_verdict_says_when_runs_are_too_far_apart_to_show_a_wrong_fusion(tmp_path, checked, buggy):
+    text = """g (float[64, 64] x) => (float[64, 64] y) { m = MatMul(x, w)\n a = HardSigmoid<alpha = 0.05>(m)
+        q = QuantizeLinear(a, step)\n d = DequantizeLinear(q, step)\n y = MatMul(d, w) }"""
+    path = saved(tmp_path / "m.onnx", text, w=normal(64, 64), step=np.float32(0.3))
+    bug = "for node in fused(graph, 'MatMul', 'HardSigmoid') * optimised: set_attribute(node, 'alpha', {})"
+    assert "that last check is rough" in checked(path, buggy(bug.format(0.05005))).claims[0].sentence
+    assert checked(path, buggy(bug.format(0.1))).verdict == "fails"

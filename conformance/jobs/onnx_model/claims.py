@@ -12,6 +12,7 @@ from conformance.spec import Port
 from conformance.wording import counted, listed
 
 _MOST_NAMED = 5
+_ROUGH = 0.01  # quantised runs can end up much further apart than this, which hides a wrong fusion
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Judged:
     shipped: Sequence[Row] = ()  # of a runtime's run with optimisations on
     lines: Sequence[str] = ()
     notes: Sequence[str] = ()
+    spread: float = 0.0  # as `Shipped` has it
 
 
 def claim_of(plan: OnnxPlan, runs: Sequence[Judged], caveats: Sequence[str]) -> Claim:
@@ -48,6 +50,8 @@ def claim_of(plan: OnnxPlan, runs: Sequence[Judged], caveats: Sequence[str]) -> 
         return Claim(port, "inconclusive", f"{port} is inconclusive: {doubt}.")
     passed = {graph.producers[row.output] for row in runs[0].rows if row.status == "pass"}
     scope = [f"{port} conforms on {len(passed):,} of {total}" + ", and as shipped" * bool(runs[0].shipped)]
+    if (spread := max(run.spread for run in runs)) > _ROUGH:
+        scope.append(f"that last check is rough, since correct runs end up {spread:.0%} apart")
     scope += [f"only the nodes {plan.layers}"] * bool(plan.layers)
     return Claim(port, "conforms", "; ".join([*scope, *caveats]) + ".")
 

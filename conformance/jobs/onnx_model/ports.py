@@ -69,9 +69,8 @@ class Trial:
         judge = ShippedJudge(f"{self.case} as shipped", model, whole, runtime, made)
         shipped = judge.judge(running.result(), own)
         lines += [f"{port.name}: as shipped it is {row.diagnosis}" for row in shipped.rows if shipped.given]
-        return Judged(
-            port, graph, shipped.given or exposed.outputs, claimed, rows, shipped.rows, lines, notes
-        )
+        shown = shipped.given or exposed.outputs
+        return Judged(port, graph, shown, claimed, rows, shipped.rows, lines, notes, shipped.spread)
 
     def _rows(self, graph: Graph, port: Port, outcome: Outcome, claimed: Collection[str] | None) -> list[Row]:
         strict = self.plan.strict

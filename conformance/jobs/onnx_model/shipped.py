@@ -29,6 +29,7 @@ _BY_RUNS = f"{STATISTICAL}, against how far apart unoptimised runs end up"
 class Shipped:
     rows: Sequence[Row]
     given: Outputs | None = None  # where the first row is a wrong fusion's: what that fusion reads
+    spread: float = 0.0  # how far apart the runs are that outputs were held to, if any were
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,16 @@ class ShippedJudge:
             return Shipped(list(rows.values()))
         runs = nudged_runs(self.runtime, self.model, self.graph.inputs, doubtful)
         rows |= {name: self._by_runs(rows[name], outputs[name], runs) for name in doubtful}
+        spread = max((_distance(run[name], exposed[name]) for run in runs for name in doubtful), default=0.0)
         if not (doubtful := [name for name in doubtful if rows[name].status != "pass"]):
-            return Shipped(list(rows.values()))
+            return Shipped(list(rows.values()), spread=spread)
         worst = max(doubtful, key=lambda name: _distance(outputs[name], exposed[name]))
         noise = _distance(runs[0][worst], runs[1][worst]) if runs else 0.0
         threshold = math.sqrt(_distance(outputs[worst], exposed[worst]) * max(noise, 2.0**-20))
         if fusion := self._fusion(threshold):
             return fusion
         rows |= {row.output: row for row in self._judged(shipped, doubtful)}
-        return Shipped(list(rows.values()))
+        return Shipped(list(rows.values()), spread=spread)
 
     def _judged(self, outcome: Outcome, only: Sequence[str]) -> list[Row]:
         return judge_run(self.case, self.graph, self.runtime.port, outcome, only=only)
