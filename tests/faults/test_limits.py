@@ -101,7 +101,7 @@ OVERSIZED = [
     ("a.toml", table("crnn", "shape = [1, 1, 2, 2]", "dilation = 99999"), "padding is past"),
     ("a.toml", table("convolutional_backward", "shape = [1, 1, 2, 2]", "stride_y = 2"), "but not of"),
     ("a.toml", table("convolutional", "shape = [1, 1, 3, 3]", *BLURRED), "does not fit"),
-    ("a.toml", table("grid_sample", "shape = [9, 999, 2, 2]", "output = [99, 99]"), "1,048,576 elements"),
+    ("a.toml", table("grid_sample", "shape = [9, 999, 2, 2]", "output = [99, 99]"), "8,388,608 elements"),
     ("a.toml", WIDE[0] + WIDE[1], "table 2: .* 100,000 combinations"),
     ("a.toml", "a." * 1_000_000 + "a = 1", "nested too deeply"),
     ("a.toml", "format = " + "9" * 5000, "4300 digits"),

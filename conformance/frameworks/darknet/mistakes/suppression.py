@@ -32,13 +32,23 @@ def nms_plus_one(right: Right, boxes: Bounded) -> Result:
 
 
 @mistake(*_BOTH)
-def nms_at_threshold(right: Right, thresh: float) -> Result:
+def nms_at_threshold(
+    boxes: Bounded,
+    scores: Bounded,
+    thresh: float,
+    nms_kind: NmsKind = "default",
+    beta_nms: float = GREEDY_BETA,
+    objectness: Bounded | None = None,
+) -> Result:
     """Also suppresses a box whose overlap equals the threshold.
 
     Compare with >, not >=.
     """
-    is_exact = float(np.float32(thresh)) == thresh
-    return right(thresh=thresh - 2.0**-24) if is_exact else None
+    if float(np.float32(thresh)) != thresh:
+        return None
+    below = exceeds(-overlaps(boxes, nms_kind, beta_nms), -thresh)
+    reaches = Decision(~below.nominal, ~below.possibly, ~below.surely)
+    return _kept(survival(reaches, _ranks(scores, objectness), None), scores, objectness)
 
 
 @mistake(*_BOTH)

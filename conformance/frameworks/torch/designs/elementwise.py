@@ -8,13 +8,14 @@ from conformance.spec.design import SMALL, Design, Extent, each
 _SWEEP = each(values=["sweep"])
 _WIDE = {"values": "wide"}  # quicker to draw
 
-ACTIVATION = Design(small=(), large=(), largest=(), real=[(TAILS, _WIDE)])
+ACTIVATION = Design(
+    small=(Extent(1, 4, 1, 8, 16), Extent(3, 5, 1, 7, 21)), large=(), largest=(), real=[(TAILS, _WIDE)]
+)
 _COMMON = replace(
     ACTIVATION,
     rare=[HALF, BRAIN],
     data=_SWEEP,
     hazards=each(values=["beside", "saturating"]),
-    small=(Extent(1, 4, 1, 8, 16), Extent(3, 5, 1, 7, 21)),
     real=[(TAILS, _WIDE), (Extent(1, 1, 1, 3, 4099), HALF), (Extent(1, 1, 1, 3, 4099), BRAIN)],
 )
 _GELU = replace(
@@ -33,7 +34,6 @@ OWN_DESIGNS = {
 PRELU = replace(ACTIVATION, rare=[{"shared": True}], small=SMALL[:4], real=[(TAILS, _WIDE), (DEEP, _WIDE)])
 GLU = replace(
     ACTIVATION,
-    small=_COMMON.small,
     fit=lambda extent, settings: fit_rows(extent._replace(width=2 * extent.width), settings),
     real=[(*rows((9, 4099)), _WIDE)],
 )

@@ -48,7 +48,7 @@ SOFTMAX = Design(
 
 
 def _fit_layer_norm(extent: Extent, settings: Settings) -> Settings:
-    return {**settings, "shape": row_shape(extent)[:-1], "normalized_shape": (extent.width,)}
+    return {**settings, "shape": row_shape(extent)[:-1], "normalized_shape": extent.width}
 
 
 LAYER_NORM = Design(
@@ -57,17 +57,18 @@ LAYER_NORM = Design(
     rare=[DOUBLE, {"affine": "weight"}],
     data=each(values=["shifted", "outliers", "rising", "small"]),
     fit=_fit_layer_norm,
-    work=lambda settings: math.prod(settings["shape"] + settings["normalized_shape"]),
+    work=lambda settings: math.prod(settings["shape"]) * settings["normalized_shape"],
     small=_ROWS,
     large=_LONG_ROWS,
     largest=_MOST_ROWS,
 )
 RMS_NORM = replace(LAYER_NORM, paths=[TYPES, each(affine=["weight", None])], rare=[DOUBLE])
 
+_MOMENTUM = {"momentum": 0.5}  # which must not change the output
 INSTANCE_NORM = Design(
     paths=[each(affine=["both", None])],
     extras=[HALF, {"eps": 1e-3, "values": "small"}],
-    rare=[BRAIN, {"use_input_stats": False}],
+    rare=[BRAIN, {"use_input_stats": False}, _MOMENTUM],
     data=each(values=["shifted", "outliers", "rising"]),
     small=SMALL[:9],
     large=(TAILS, PLANE, DEEP, MANY),
@@ -75,7 +76,10 @@ INSTANCE_NORM = Design(
     largest=(),
 )
 BATCH_NORM = replace(
-    INSTANCE_NORM, paths=[each(training=[None, True]), *INSTANCE_NORM.paths], rare=[BRAIN], large_cases=2
+    INSTANCE_NORM,
+    paths=[each(training=[None, True]), *INSTANCE_NORM.paths],
+    rare=[BRAIN, _MOMENTUM],
+    large_cases=2,
 )
 
 

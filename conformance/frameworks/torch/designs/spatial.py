@@ -77,7 +77,8 @@ def _fit_interpolate(extent: Extent, settings: Settings) -> Settings | None:
     plane = [math.ceil(side / max(factor, 1)) for side in sides]
     if ratio:
         settings.pop("scale_factor", None)
-        settings["size"] = tuple(int(side * ratio) + 1 for side in plane)
+        size = tuple(int(side * ratio) + 1 for side in plane)
+        settings["size"] = size if rank > 1 else size[0]  # an id cannot tell a tuple of one from a number
     return settings | {"shape": (*extent[:2], *plane)} if min(plane) * factor >= 1 else None
 
 
