@@ -68,6 +68,11 @@ class Fusion:
     def _is_at_hand(self, node: Node) -> bool:
         return all(name in self.shown or name in self.graph.inputs for name in self.graph.reads(node))
 
+    def _decodes(self, node: Node) -> bool:
+        """Fused, a code is scaled and then shifted, with errors that the plain formula does not show."""
+        source = self.graph.types.get(node.inputs[0]) if node.inputs else None
+        return source is not None and source.kind in "iu"
+
     def _shown(self, name: str) -> Array | Bounded:
         graph = self.graph
         if name in graph.inputs:
@@ -100,7 +105,8 @@ class Fusion:
             if right.dtype.name in FORMATS and centre.shape == bound.shape and bound.any():
                 unit = Bounded.of(0.0, typical.for_type(right.dtype))
                 own = alone.get(name, right)
-                radius = _as_measured(centre, own) if not (self.mends or is_wrong.any()) else own.bound
+                is_measured = not (self.mends or is_wrong.any() or self._decodes(node))
+                radius = _as_measured(centre, own) if is_measured else own.bound
                 brought = np.sqrt(np.fmax(right.bound**2 - own.bound**2, 0))  # by its inputs
                 # Both what was shown and what was read have the node's own error.
                 self._read[name] = unit.like(centre, np.hypot(brought, math.sqrt(2) * radius))

@@ -126,3 +126,12 @@ def test_the_zeros_of_a_rectifier_decide_exactly(tmp_path, against, node, kind):
     shown = {"x": x, "r": x.clip(0), "t": x.clip(0)}
     assert against(path, shown | {"y": (x > 0).astype(kind)}).conforms
     assert against(path, shown | {"y": np.ones(64, kind)}).verdict == "fails"
+
+
+def test_a_fused_dequantiser_may_scale_before_it_shifts(tmp_path, against):
+    text = "g (uint8[4096] x) => (float[4096] y) { d = DequantizeLinear(x, scale, zero)\n y = Add(d, d) }"
+    x, scale = np.random.default_rng(0).integers(120, 140, 4096, np.uint8), np.float32(0.0731)
+    path = saved(tmp_path / "m.onnx", text, scale=scale, zero=np.uint8(131))
+    shown, fused = {"x": x, "d": (x - np.float32(131)) * scale}, x * scale - np.float32(131) * scale
+    assert against(path, shown | {"y": 2 * fused}).conforms
+    assert against(path, shown | {"y": 2 * fused + scale / 1000}).verdict == "fails"
