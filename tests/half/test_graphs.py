@@ -85,6 +85,7 @@ def test_the_named_nodes_are_enough_and_each_is_needed(half_of, name):
     assert (found["verdict"], found["overflow"]) == ("fails", first)
     kept = set(found["keep_float32"])
     assert len(found["causes"]) == 1 and found["causes"][0]["name"] in kept
+    assert ("clamps constants" in found["text"]) == (name == "mask times zero")
     assert real_change(model, {"x": x}) > FAR
     assert real_change(model, {"x": x}, kept) < CLOSE
     assert [node for node in kept if real_change(model, {"x": x}, kept - {node}) < CLOSE] == []

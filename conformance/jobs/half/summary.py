@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from conformance.jobs.half.answer import Answer, Row
 from conformance.jobs.half.changes import Change
+from conformance.jobs.half.ranges import overflows
 from conformance.jobs.half.run import Effect
 from conformance.jobs.half.troubles import size_text
 from conformance.report.text import percent, printable
@@ -94,6 +95,9 @@ def _cause_lines(answer: Answer) -> Iterator[str]:
     first, *others = (answer.rows[place] for place in answer.causes)
     limit = f", beyond {answer.format}'s {size_text(answer.profile.storage.max)}" * bool(answer.overflowing)
     yield f"FAIL {title(answer, first)}: {first.troubles[0].text}{limit}"
+    limits = (one for one in answer.study.weights[answer.causes[0]] if one.stands_for_infinity)
+    if any(overflows(one.range.largest, answer.profile) for one in limits):
+        yield "  a converter that clamps constants, as ONNX Runtime's does, may avoid that"
     if others:
         names = listed([row.node.name for row in others], _MOST_NAMED)
         yield f"  with that mended, it would still break at {names}"
