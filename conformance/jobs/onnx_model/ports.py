@@ -21,6 +21,7 @@ from conformance.jobs.onnx_model.shipped import ShippedJudge
 from conformance.judge.results import Row
 from conformance.progress import Progress, no_progress
 from conformance.spec import Outcome, Port
+from conformance.wording import counted
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,13 @@ class Trial:
             running = beside.submit(run_shipped) if exposed.status == "ran" else None
             rows = self._rows(graph, port, exposed, claimed)
         lines = list(opening_lines(graph, port, exposed, rows))
+        folded = (graph.producers.keys() & model.static) - {*exposed.outputs, *exposed.troubles}
+        if running and folded:
+            count = counted(len({graph.producers[name] for name in folded}), "node")
+            notes.append(
+                f"{port.name} does not show what follows from weights and shapes alone ({count}), "
+                "so that is judged through the nodes that read it"
+            )
         own = [row for row in rows if row.output in whole.outputs and row.status != "skip"]
         if not (running and own) or any(row.is_failure for row in rows):
             return Judged(port, graph, exposed.outputs, claimed, rows, lines=lines, notes=notes)
