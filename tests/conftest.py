@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from conformance.jobs.run.explain import explain_failures
 from conformance.jobs.run.gate import run_gate
 from conformance.jobs.run.plan import Plan
 from conformance.spec.selection import select
@@ -63,9 +64,14 @@ def select_written(cases, expression):
 
 @pytest.fixture
 def gate(monkeypatch):
-    """Run the main job in this process, with one worker, and on the suites alone unless `generated`."""
+    """Run the main job in this process, with one worker, and on the suites alone unless `generated`.
 
-    def run(*backends, timeout=30, generated=False, **plan):
+    The search for causes changes no verdict, and takes most of a failing run's time.
+    """
+
+    def run(*backends, timeout=30, generated=False, causes=True, **plan):
+        explain = explain_failures if causes else lambda *_: None
+        monkeypatch.setattr("conformance.jobs.run.gate.explain_failures", explain)
         monkeypatch.setattr("conformance.jobs.run.gate.select", select if generated else select_written)
         return run_gate(Plan([str(one) for one in backends], workers=WorkerSettings(1, timeout), **plan))
 

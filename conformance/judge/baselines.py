@@ -16,7 +16,7 @@ from conformance.errors import InputError
 from conformance.judge.results import REFERENCE, Row
 from conformance.judge.symptoms import WRONG_VALUES, Symptom
 from conformance.spec.case import case_named
-from conformance.spec.selection import matching, words_of
+from conformance.spec.selection import Names, words_of
 from conformance.wording import counted, listed
 
 _CASES_NAMED = 5
@@ -110,7 +110,7 @@ def load_baselines(paths: Sequence[Path], case_ids: Collection[str], *, built_in
     """The built-in entries, then the user's, each with the cases that it names."""
     shipped = sorted(Path(str(files("conformance.baselines"))).glob("*.toml")) if built_in else []
     known = []
-    all_ids = " ".join(case_ids).lower()
+    names = Names(case_ids)
     for real, path in {path.resolve(): path for path in (*shipped, *paths)}.items():
         file = _read(path)
         by_case = defaultdict(list)
@@ -120,7 +120,7 @@ def load_baselines(paths: Sequence[Path], case_ids: Collection[str], *, built_in
         for number, entry in enumerate(file.known, start=1):
             place = f"{path.name}, entry {number}"
             try:
-                chosen = {item: _chosen(item, case_ids, all_ids) for item in entry.cases}
+                chosen = {item: _chosen(item, case_ids, names) for item in entry.cases}
             except InputError as error:
                 raise InputError(f"{place}: {error}") from error
             ids = frozenset().union(*chosen.values())
@@ -143,13 +143,10 @@ def _read(path: Path) -> _File:
     return file
 
 
-def _chosen(item: str, case_ids: Collection[str], all_ids: str) -> frozenset[str]:
+def _chosen(item: str, case_ids: Collection[str], names: Names) -> frozenset[str]:
     if item in case_ids or case_named(item):
         return frozenset([item])
-    # A written baseline may list thousands of cases that this run lacks; one search rules each out.
-    if _WHOLE_ID.fullmatch(item) and item.lower() not in all_ids:
-        return frozenset()
-    return frozenset(matching(item, case_ids))
+    return frozenset(names.matching(item))
 
 
 def subject_of(row: Row) -> str:

@@ -5,6 +5,7 @@ import inspect
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -33,13 +34,20 @@ def load_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[C
     cases: dict[str, Case] = {}
     for root in (built_in, *paths):
         for path in _suite_files(root):
-            for op, settings in _read(path):
-                has_golden = root is built_in and seed is None and OPS[op].source is not None
-                case = Case(op, settings, seed, has_golden)
+            for case in _built_in_cases(path, seed) if root is built_in else _cases_in(path, seed):
                 cases.setdefault(case.id, case)
                 if len(cases) > MAX_CASES:
                     raise InputError(f"{path}: past the limit of {MAX_CASES:,} cases")
     return list(cases.values())
+
+
+@cache
+def _built_in_cases(path: Path, seed: int | None) -> list[Case]:
+    return [Case(op, given, seed, seed is None and OPS[op].source is not None) for op, given in _read(path)]
+
+
+def _cases_in(path: Path, seed: int | None) -> Iterator[Case]:
+    return (Case(op, given, seed) for op, given in _read(path))
 
 
 def _suite_files(root: Path) -> list[Path]:

@@ -67,7 +67,7 @@ def test_a_mistake_in_its_decoding_is_named(detector, gate, module):
 
 def test_a_module_that_loses_a_head_fails(detector, gate, module):
     source = module(convention="lambda heads: rows(joined(heads[:1], 'pixels', 'scores'))")
-    results = gate(source, like=detector.cfg, selection="file:small and not small.")
+    results = gate(source, like=detector.cfg, selection="file:small and not small.", causes=False)
     assert [row.output for row in results.rows if row.is_failure] == ["18.kept"]
 
 

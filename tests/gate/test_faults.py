@@ -50,7 +50,10 @@ def test_a_case_that_needs_an_undeclared_keyword_is_skipped(gate, port):
 def test_a_right_backend_is_not_blamed_for_a_wrong_one(gate, port):
     source = "def upsample(x, *, stride):\n    return x.repeat(stride, 2).repeat(stride, 3) * {}"
     results = gate(
-        port(source.format(2), "wrong.py"), port(source.format(1), "right.py"), selection=SELECTION
+        port(source.format(2), "wrong.py"),
+        port(source.format(1), "right.py"),
+        selection=SELECTION,
+        causes=False,
     )
     failures = {(row.backend, row.against) for row in results.rows if row.status == "fail"}
     assert failures == {("wrong.py", "reference"), ("wrong.py", "golden:darknet"), ("wrong.py", "right.py")}

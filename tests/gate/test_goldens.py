@@ -64,7 +64,7 @@ def test_an_unusable_golden_is_an_error(gate, golden, damage, reason):
 
 def test_a_right_port_does_not_inherit_a_defect_of_upstream(gate, port, golden):
     plant_a_defect(golden)
-    rows = gate(port(RIGHT), selection=CASE, references=golden.parents[1]).rows
+    rows = gate(port(RIGHT), selection=CASE, references=golden.parents[1], causes=False).rows
     assert {(row.backend, row.against): row.status for row in rows} == {
         ("port.py", "reference"): "pass",
         ("reference", "golden:darknet"): "fail",

@@ -34,7 +34,7 @@ def test_one_dropped_term_of_4608_fails(gate, port):
         from plain_layers import convolution, pairwise
         convolutional = convolution(lambda terms, biases: pairwise(terms[:4607], biases))
     """)
-    failed = failed_cases(gate(wrong, selection="convolutional/ and (1x512x4x5 or 1x64x4x5)"))
+    failed = failed_cases(gate(wrong, selection="convolutional/ and (1x512x4x5 or 1x64x4x5)", causes=False))
     assert any(case.endswith("exact") for case in failed)
     assert all("1x512x4x5" in case for case in failed)
 

@@ -46,7 +46,9 @@ def failing(results):
 
 @pytest.mark.parametrize(("tier", "fault"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_fails_in_the_tier_that_is_there_for_it(gate, port, tier, fault):
-    assert failing(gate(port(RIGHT % fault), selection=f"upsample/ and +{tier} and not x416 and not x1031"))
+    assert failing(
+        gate(port(RIGHT % fault), selection=f"upsample/ and +{tier} and not x416 and not x1031", causes=False)
+    )
 
 
 def test_the_right_kernel_passes_them_all(gate, port):
@@ -71,8 +73,8 @@ def test_only_built_in_backends_take_a_sample(gate, port, monkeypatch):
 def test_a_narrow_port_meets_the_sizes_of_the_cases_that_it_declines(gate, port):
     narrow = "if len(x) > 1 or x.shape[2] != x.shape[3] or stride != 3: raise NotImplementedError\n    "
     path = port(RIGHT % (narrow + "y.reshape(-1)[2**20 :] = 0"))
-    case = min(failing(gate(path, selection="upsample/ and (+again or +crossed or +big)")))
-    assert failing(gate(path, selection=case)) == {case}
+    case = min(failing(gate(path, selection="upsample/ and (+again or +crossed or +big)", causes=False)))
+    assert failing(gate(path, selection=case, causes=False)) == {case}
 
 
 def test_a_decoder_of_square_grids_that_ignores_scale_x_y_fails(gate, port):
@@ -85,7 +87,7 @@ def test_a_decoder_of_square_grids_that_ignores_scale_x_y_fails(gate, port):
             return reference("yolo_boxes", x, classes=classes, anchors=anchors, mask=mask, thresh=thresh,
                              net_height=net_height, net_width=net_width, dialect=DIALECT)
     """)
-    cases = failing(gate(path, selection="yolo_boxes/ and +again and not Gaussian"))
+    cases = failing(gate(path, selection="yolo_boxes/ and +again and not Gaussian", causes=False))
     assert cases and all("scale_x_y" in case for case in cases)
 
 

@@ -75,4 +75,4 @@ def test_a_spatial_softmax_has_a_value_only_over_one_channel():
 )
 def test_an_l2norm_that_divides_by_zero_fails_only_as_the_gpu_dialect(gate, port, dialect, verdict):
     source = f"DIALECT = {dialect!r}\ndef l2norm(x): return x / np.sqrt((x * x).sum(1, keepdims=True))"
-    assert gate(port(source), selection="l2norm and zero_vector").verdict == verdict
+    assert gate(port(source), selection="l2norm and zero_vector", causes=False).verdict == verdict

@@ -27,8 +27,16 @@ def seeded():
     torch.manual_seed(0)
 
 
-def refused(*arguments, cause="does not conform", **options):
-    with pytest.raises(AssertionError, match=cause):
+def refused(*arguments, cause=None, **options):
+    """The search for a cause takes most of the time, so it is left out unless one is expected."""
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        pytest.raises(AssertionError, match=cause or "does not conform"),
+    ):
+        if not cause:
+            patch.setattr(
+                "conformance.judge.causes.diagnose.diagnose", lambda answers, *_, **__: [{} for _ in answers]
+            )
         assert_conforms(*arguments, **options)
 
 

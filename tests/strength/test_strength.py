@@ -65,12 +65,12 @@ def test_one_wrong_name_is_enough_to_fail():
 
 
 def test_the_command_scores_a_selection(cli):
-    done = cli("strength", "-k", "pool-zero-pad or separable-maxpool", "--seed", 7, "--json", "-j", 1)
+    done = cli("strength", "-k", "up-scale-ignored or separable-maxpool", "--seed", 7, "--json", "-j", 1)
     score = json.loads(done.stdout)
     assert done.returncode == 0
-    assert score["judges"]["gate"] == {"caught": ["pool-zero-pad"], "false_alarms": []}
-    assert score["named"] == ["pool-zero-pad"]
+    assert score["judges"]["gate"] == {"caught": ["up-scale-ignored"], "false_alarms": []}
+    assert score["named"] == ["up-scale-ignored"]
     assert score["seeds"] == [{"seed": 7, "missed": [], "false_alarms": []}]
-    quick = cli("strength", "-k", "pool-zero-pad", "--gate-only", "-j", 1)
+    quick = cli("strength", "-k", "up-scale-ignored", "--gate-only", "-j", 1)
     assert quick.stdout.splitlines()[2:] == ["| the suites | derived | 1 | 0 |", "", "Holds."]
     assert cli("strength", "-k", "nothing-of-the-kind").returncode == 2

@@ -82,7 +82,7 @@ def test_zeros_on_the_winograd_path_alone_fail_in_float16(gate, port):
             y = c.reference("convolutional", x, weights, biases, padding=padding, activation=activation)
             return y * (weights.shape[2] != 3 or x.shape[1] < 64)
     """
-    results = gate(port(source), selection="convolutional/padding:1+linear/ and normal")
+    results = gate(port(source), selection="convolutional/padding:1+linear/ and normal", causes=False)
     assert results.verdict == "fails"
     assert all("statistical" in row.diagnosis for row in results.rows if row.status == "fail")
 
@@ -105,7 +105,7 @@ def test_any_callable_under_an_ops_name_runs(gate, port):
     source = (
         "from numpy import empty\n@np.vectorize\ndef logistic(x):\n    return x\nl2norm = np.zeros_like\n"
     )
-    results = gate(port(source), selection=FEW + " or empty/")
+    results = gate(port(source), selection=FEW + " or empty/", causes=False)
     assert {row.op for row in results.rows if row.status == "fail"} == {"logistic", "l2norm"}
 
 

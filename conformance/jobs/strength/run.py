@@ -12,7 +12,7 @@ from conformance.jobs.strength.trials import GATE, PROFILES, Trial, try_all, try
 from conformance.judge.causes.catalogue import catalogue
 from conformance.progress import Progress, no_progress
 from conformance.spec import Case
-from conformance.spec.selection import matching
+from conformance.spec.selection import Names
 from conformance.spec.suite import load_cases, read_suite
 from conformance.workers.pool import WorkerLost, WorkerSettings, workers
 
@@ -76,7 +76,7 @@ def measure_strength(
 ) -> Score:
     ops_of = {name: one.ops for name, one in catalogue().items()}
     ops_of |= {name: tuple(one.functions) for name, one in ALTERNATIVES.items()}
-    wanted = matching(selection, ops_of) if selection else ops_of
+    wanted = Names(ops_of).matching(selection) if selection else ops_of
     chosen = [name for name in ops_of if name in wanted]
     if not chosen:
         raise InputError(f"-k {selection!r} matches no mistake and no alternative; --list names them")
