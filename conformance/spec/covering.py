@@ -21,7 +21,7 @@ _GROWTH, _ALWAYS_AFFORDABLE = 6, 1 << 17
 _AFFORDABLE_FOR_ONE_PORT = 1 << 20
 _TRIES = 4
 _SIZES_PER_EXTRA = 2
-_SAMPLE_STEP = 3
+_SAMPLE_STEP = 6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -186,7 +186,7 @@ class _Covering:
     def cases(self, extent: Extent, count: int, *fixed: Settings) -> Iterator[Generated]:
         extra = {name: value for one in fixed if not self._is_listed(one) for name, value in one.items()}
         most = max(_GROWTH * extent.volume, self._affordable)
-        seen = set()
+        seen: set[Choice] = set()
         for _ in range(count * _TRIES + max(map(len, self._factors))):
             if len(seen) == count:
                 return

@@ -23,8 +23,7 @@ def _beside_dim(call: Call) -> list[int]:
 
 
 def _rows(call: Call) -> range:
-    lengths = call.keywords["normalized_shape"]
-    return _leading(len(lengths) if isinstance(lengths, tuple) else 1)(call)
+    return _leading(len(call.keywords["normalized_shape"]))(call)
 
 
 # The axes along which a slice of the first tensor gives the same slice of the result.

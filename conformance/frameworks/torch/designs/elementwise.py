@@ -35,7 +35,7 @@ PRELU = replace(ACTIVATION, rare=[{"shared": True}], small=SMALL[:4], real=[(TAI
 GLU = replace(
     ACTIVATION,
     fit=lambda extent, settings: fit_rows(extent._replace(width=2 * extent.width), settings),
-    real=[(*rows((9, 4099)), _WIDE)],
+    real=[(rows((9, 4099))[0], _WIDE)],
 )
 
 LOSS = Design(
@@ -45,5 +45,5 @@ LOSS = Design(
     large=rows((3, 21851)),
     large_cases=3,
     largest=(),
-    real=[(*rows((3, 21851)), HALF)],
+    real=[(rows((3, 21851))[0], HALF)],
 )

@@ -41,14 +41,14 @@ SOFTMAX = Design(
     large=_LONG_ROWS,
     largest=_MOST_ROWS,
     real=[
-        (*rows((1, 50257)), SINGLE, {"values": "rising"}),
-        (*rows((2, 8195)), SINGLE, {"values": "masked"}),
+        (rows((1, 50257))[0], SINGLE, {"values": "rising"}),
+        (rows((2, 8195))[0], SINGLE, {"values": "masked"}),
     ],
 )
 
 
 def _fit_layer_norm(extent: Extent, settings: Settings) -> Settings:
-    return {**settings, "shape": row_shape(extent)[:-1], "normalized_shape": extent.width}
+    return {**settings, "shape": row_shape(extent)[:-1], "normalized_shape": (extent.width,)}
 
 
 LAYER_NORM = Design(
@@ -57,7 +57,7 @@ LAYER_NORM = Design(
     rare=[DOUBLE, {"affine": "weight"}],
     data=each(values=["shifted", "outliers", "rising", "small"]),
     fit=_fit_layer_norm,
-    work=lambda settings: math.prod(settings["shape"]) * settings["normalized_shape"],
+    work=lambda settings: math.prod(settings["shape"] + settings["normalized_shape"]),
     small=_ROWS,
     large=_LONG_ROWS,
     largest=_MOST_ROWS,

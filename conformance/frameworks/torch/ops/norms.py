@@ -8,7 +8,7 @@ from conformance.arrays import Array
 from conformance.bounds import Bounded
 from conformance.errors import InputError
 from conformance.frameworks.torch.designs import rowwise as designs
-from conformance.frameworks.torch.ops import Counts, check_shape, torch_op
+from conformance.frameworks.torch.ops import check_shape, torch_op
 from conformance.frameworks.torch.tensors import Dtype, Values, draw_values, typed
 from conformance.primitives import norms
 from conformance.primitives.convolution import per_channel
@@ -41,13 +41,12 @@ def _check_count(count: int) -> None:
         raise InputError("statistics need more than one value for each channel")
 
 
-def trailing_axes(shape: Axes, normalized_shape: Counts, **tensors: Bounded | None) -> Axes:
-    lengths = normalized_shape if isinstance(normalized_shape, tuple) else (normalized_shape,)
-    if not lengths or shape[-len(lengths) :] != lengths:
+def trailing_axes(shape: Axes, normalized_shape: Shape, **tensors: Bounded | None) -> Axes:
+    if not normalized_shape or shape[-len(normalized_shape) :] != normalized_shape:
         raise InputError(f"`normalized_shape` = {normalized_shape} is not the end of the shape {list(shape)}")
     for name, tensor in tensors.items():
-        check_shape(name, tensor, lengths)
-    return tuple(range(-len(lengths), 0))
+        check_shape(name, tensor, normalized_shape)
+    return tuple(range(-len(normalized_shape), 0))
 
 
 def _draw_layer(
@@ -57,12 +56,11 @@ def _draw_layer(
     affine: Affine = "none",
     values: Values = "normal",
     dtype: Dtype = "float32",
-    normalized_shape: Counts,
+    normalized_shape: Shape,
 ) -> Mapping[str, Any]:
     """`shape` is that of the axes before `normalized_shape`."""
-    lengths = normalized_shape if isinstance(normalized_shape, tuple) else (normalized_shape,)
-    x = draw_values(draw, values, shape + lengths)
-    return typed(dtype, input=x, **_draw_affine(draw, affine, lengths))
+    x = draw_values(draw, values, shape + normalized_shape)
+    return typed(dtype, input=x, **_draw_affine(draw, affine, normalized_shape))
 
 
 def _draw_rms(
@@ -72,7 +70,7 @@ def _draw_rms(
     affine: Literal["none", "weight"] = "none",
     values: Values = "normal",
     dtype: Dtype = "float32",
-    normalized_shape: Counts,
+    normalized_shape: Shape,
 ) -> Mapping[str, Any]:
     return _draw_layer(
         draw, shape=shape, affine=affine, values=values, dtype=dtype, normalized_shape=normalized_shape
@@ -83,7 +81,7 @@ def _draw_rms(
 def layer_norm(
     input: Bounded,
     *,
-    normalized_shape: Counts,
+    normalized_shape: Shape,
     weight: Bounded | None = None,
     bias: Bounded | None = None,
     eps: float = 1e-5,
@@ -94,7 +92,7 @@ def layer_norm(
 
 @torch_op(draw=_draw_rms, is_slack=True, design=designs.RMS_NORM)
 def rms_norm(
-    input: Bounded, *, normalized_shape: Counts, weight: Bounded | None = None, eps: float | None = None
+    input: Bounded, *, normalized_shape: Shape, weight: Bounded | None = None, eps: float | None = None
 ) -> Bounded:
     """Without `eps` it is the machine epsilon of float64 for that type, and of float32 for the others."""
     axes = trailing_axes(input.shape, normalized_shape, weight=weight)
