@@ -129,7 +129,11 @@ def _crossed(maker: Maker) -> Iterator[Generated]:
     design, covering = maker.design, _Covering(maker, "crossed")
     count = design.small_cases or max(map(len, [*design.paths, design.data[:2]]))
     for extent in design.small[1:]:
-        yield from covering.cases(extent, count)
+        if count == math.prod(map(len, design.paths)):
+            for combination in itertools.product(*design.paths):
+                yield from covering.cases(extent, 1, *combination)
+        else:
+            yield from covering.cases(extent, count)
     sizes = itertools.cycle(design.small[1:])
     for extra in design.extras:
         for extent in itertools.islice(sizes, _SIZES_PER_EXTRA):

@@ -63,6 +63,13 @@ LONG = (
 )
 # Past 2²⁰ in all: with no axis aligned, and in one plane.
 MILLION = (Extent(3, 67, 35, 73, 75), Extent(1, 1, 1, 1031, 1033))
+# Many narrow groups, as in ResNeXt and RegNet: a size, a stride and the number of groups.
+GROUPED = (
+    (Extent(1, 128, 128, 14, 14), 1, 32),
+    (Extent(1, 256, 256, 14, 14), 2, 32),
+    (Extent(1, 152, 152, 7, 7), 1, 19),
+    (Extent(1, 272, 272, 7, 7), 1, 17),
+)
 
 
 def each(**values: Sequence[Any]) -> list[Settings]:
@@ -87,7 +94,7 @@ class Design:
     # What a port may lack, so a case has one at most. `extras` meet several sizes, and `rare` the first.
     extras: Factor = ()
     rare: Factor = ()
-    # Data that every port takes; and data that some decline, each of which meets all of the first path.
+    # Data that every port takes; and data or options that some decline, which meet all of the first path.
     data: Factor = ({},)
     hazards: Factor = ()
     # From a size and the chosen alternatives to a case's settings, or None if they do not go together.

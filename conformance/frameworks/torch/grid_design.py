@@ -51,7 +51,7 @@ FORWARD = Design(
     fit=_fit,
     work=_work,
     small=SMALL[:11],
-    small_cases=9,
+    small_cases=36,  # as many as there are combinations
     large_cases=4,
     common=3,
     largest=LONG,
@@ -68,7 +68,7 @@ BACKWARD = replace(
     extras=[{"dtype": "float64"}, {"points": "clustered"}],
     hazards=each(points=["edges", "outside-band", "reflections"]),
     small=SMALL[:9],
-    small_cases=4,
+    small_cases=9,
     large_cases=1,
     largest=LONG[4:],
     real=[

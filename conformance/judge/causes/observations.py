@@ -28,6 +28,8 @@ Prediction = Mapping[str, Expected]
 
 LARGE, _TOO_LARGE = 1 << 18, 1 << 22
 _ENOUGH_VALUES = 12
+# A suspect's bound says little if it is this many times the reference's and this share of the values.
+_LOOSER, _NOISE = 8, 1 / 64
 
 
 class OutOfTime(Exception):
@@ -291,12 +293,15 @@ def conforms(outputs: Outputs, expected: Prediction) -> bool:
 
 
 def speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Prediction) -> bool:
-    """A prediction that leaves the wrong elements unspecified explains nothing."""
+    """A prediction that leaves the wrong elements unspecified, or nearly so, explains nothing."""
     for name in expected.keys() & predicted.keys():
         actual = outputs[name]
         if mismatch(actual, expected[name]):
             return True  # it foretold the wrong shape or type
         wrong = wrong_elements(actual, compare(actual, expected[name]).limits)
-        if (wrong & ~np.isnan(deviation(actual, predicted[name]).ratio)).any():
+        with np.errstate(all="ignore"):
+            fair = np.maximum(_LOOSER * expected[name].bound, np.abs(actual.astype(np.float64)) / _LOOSER)
+            is_vague = predicted[name].bound > fair + _NOISE * np.abs(expected[name].value)
+        if (wrong & ~is_vague & ~np.isnan(deviation(actual, predicted[name]).ratio)).any():
             return True
     return False

@@ -67,6 +67,7 @@ def _values(got: Floats, expected: Expected, wrong: Mask, inputs: Mapping[str, A
         yield Pattern("what", text, (_DISPLACED - rank / 4) * weight)
     for rank, text in enumerate(_by_slice(there, right, np.unravel_index(places, got.shape or 1))):
         yield Pattern("what", text, (_BY_SLICE - rank / 4) * (weight == 1))
+    yield from _neighbours(there, right)
     yield from _sides(there, right.value)
     yield from _precision(got, expected, wrong, weight)
 
@@ -204,6 +205,18 @@ def _one_value(got: Floats, value: Floats) -> Iterator[Pattern]:
     if not np.isfinite(value).any():
         yield Pattern(
             "what", "a number where NaN or an infinity is right", _VAGUE * bool(np.isfinite(got).all())
+        )
+
+
+def _neighbours(got: Floats, right: Expected) -> Iterator[Pattern]:
+    """Of a result that must be exact, as a cast's."""
+    given, value = got.astype(right.dtype), right.value.astype(right.dtype)
+    if right.bound.any() or value.dtype.kind in "biu" or (np.nextafter(value, given) != given).any():
+        return
+    yield Pattern("what", "rounded to the wrong neighbour wherever it is wrong", _VAGUE)
+    for side, holds in (("toward", abs(got) < abs(right.value)), ("away from", abs(got) > abs(right.value))):
+        yield from [Pattern("what", f"rounded {side} zero wherever it is wrong", _VAGUE + 1)] * bool(
+            holds.all()
         )
 
 

@@ -57,7 +57,9 @@ def _spans(shape: tuple[int, ...]) -> Iterator[tuple[int, int, str]]:
     """The axes that a loop may run over, singly or flattened. A unit has a place for its index."""
     rank = len(shape)
     spans = [*((axis, axis + 1) for axis in range(rank)), (2, rank), (1, rank), (0, rank), (0, 2), (0, 3)]
-    return ((*span, unit_of(rank, *span)) for span in dict.fromkeys(spans) if span[0] < span[1] <= rank)
+    if rank == 1:  # in the words of larger ranks too, since a port's outputs must agree on a statement
+        yield 0, 1, unit_of(2, 0, 2)
+    yield from ((*span, unit_of(rank, *span)) for span in dict.fromkeys(spans) if span[0] < span[1] <= rank)
 
 
 def _along(indices: Array, length: int, unit: str) -> Iterator[tuple[str, float, bool]]:

@@ -14,7 +14,7 @@ from conformance.frameworks.darknet.designs import (
     other_activations,
     rounded_up,
 )
-from conformance.spec.design import LARGE, LONG, MILLION, SMALL, Design, Extent, Settings, each
+from conformance.spec.design import GROUPED, LARGE, LONG, MILLION, SMALL, Design, Extent, Settings, each
 
 _DEPTHWISE = 0  # as `groups`, until the channels are known
 _NORMALIZED = each(batch_normalize=[True, None])
@@ -100,7 +100,7 @@ CONVOLUTIONAL = Design(
     ],
     rare=[*other_activations(_FUSED), {"binary": True}, {"flipped": True}],
     data=_DATA,
-    hazards=[*NONFINITE, _SMALL_VARIANCES, {"values": "large"}],
+    hazards=[*NONFINITE, _SMALL_VARIANCES, {"values": "large"}, {**FORK, "dilation": 2}],
     fit=_fit_convolution,
     work=_convolution_work,
     large=(*LARGE, _FILTERS),
@@ -122,6 +122,7 @@ CONVOLUTIONAL = Design(
         (Extent(1, 144, 144, 56, 56), _depthwise(5, 2)),
         (Extent(16, 64, 64, 14, 14), _window(3)),
         (Extent(1, 1, 2, 1080, 1920), _window(3, 2)),
+        *((extent, _window(3, stride, groups=groups)) for extent, stride, groups in GROUPED),
     ],
 )
 CONVOLUTIONAL_BACKWARD = Design(

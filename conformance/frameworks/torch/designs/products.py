@@ -19,7 +19,7 @@ from conformance.frameworks.torch.designs import (
     TYPES,
     WIDE,
 )
-from conformance.spec.design import SMALL, Design, Extent, Settings, each, elements
+from conformance.spec.design import GROUPED, SMALL, Design, Extent, Settings, each, elements
 
 _DEPTHWISE = 0  # as `groups`, until the channels are known
 _BIASED = each(biased=[True, None])
@@ -42,8 +42,10 @@ def _fit_convolution(rank: int, extent: Extent, settings: Settings) -> Settings 
     groups, kernel, padding = (settings[name] for name in ("groups", "kernel", "padding"))
     if isinstance(padding, int) and min(plane) + 2 * padding <= (kernel - 1) * settings.get("dilation", 1):
         return None
+    settings = dict(settings)
     if groups == _DEPTHWISE:
-        channels = filters = groups = extent.channels
+        channels = groups = extent.channels
+        filters = channels * settings.pop("multiplier", 1)
     else:
         channels, filters = (count + -count % groups for count in (extent.channels, extent.filters))
     return {**settings, "shape": (extent.batch, channels, *plane), "filters": filters, "groups": groups}
@@ -62,24 +64,31 @@ def _convolution_work(settings: Settings) -> int:
 _WINDOWS = [
     _window(3), _window(1), _window(3, 2), _window(3, groups=_DEPTHWISE), _window(3, 2, groups=_DEPTHWISE),
     _window(3, padding=0), _window(5), _window(7, 2), _window(3, groups=2), _window(1, 2),
+    _window(5, groups=_DEPTHWISE), _window(5, 2, groups=_DEPTHWISE), _window(7, groups=_DEPTHWISE),
+    _window(1, groups=4),
 ]  # fmt: skip
 _SAME = _window(4, padding="same")
+_DILATED = each(dilation=[2])
 
 CONV2D = Design(
     paths=[_WINDOWS, _BIASED, TYPES],
     extras=[
         _window(3, padding=2, dilation=2),
-        _window(7, groups=_DEPTHWISE),
-        _window(4, 4, 0),
+        _window(3, padding=6, dilation=6),
+        _window(3, groups=_DEPTHWISE, multiplier=2),
+        *(_window(size, size, 0) for size in (4, 2, 16)),
+        _window(5, 2),
+        _window(6, 2),
         _window((1, 5), (2, 1), (0, 2)),
+        _window((7, 1), 1, (3, 0)),
         _SAME,
     ],
     rare=[DOUBLE],
     data=_DATA,
+    hazards=_DILATED,
     fit=partial(_fit_convolution, 2),
     work=_convolution_work,
     small=(Extent(1, 32, 32, 8, 8), *SMALL[1:]),
-    small_cases=4,
     large=(TAILS, PLANE, WIDE, TALL, DEEP, MANY, Extent(1, 3, 4099, 3, 6)),
     large_cases=2,
     largest=(Extent(65539, 1, 1, 1, 2),),
@@ -90,6 +99,7 @@ CONV2D = Design(
         (Extent(1, 512, 136, 7, 7), _WINDOWS[0], SINGLE, _EXACT),
         (Extent(1, 256, 64, 14, 14), _WINDOWS[0], HALF),
         (Extent(1, 1024, 264, 14, 14), _WINDOWS[1], SINGLE),
+        *((extent, _window(3, stride, groups=groups), SINGLE) for extent, stride, groups in GROUPED),
     ],
 )
 CONV1D = Design(
@@ -97,10 +107,10 @@ CONV1D = Design(
     extras=[_window(3, padding=4, dilation=4), _window(10, 5, 0), _SAME, HALF],
     rare=[BRAIN],
     data=_DATA,
+    hazards=[*_DILATED, HALF],
     fit=partial(_fit_convolution, 1),
     work=_convolution_work,
-    small=SMALL[:6],
-    small_cases=3,
+    small=SMALL[:8],
     large=(Extent(1, 17, 19, 1, 1031), PLANE, DEEP),
     large_cases=1,
     largest=(),
@@ -128,10 +138,10 @@ CONV_TRANSPOSE2D = Design(
     extras=[_window(4, 2, groups=_DEPTHWISE), _window(3, 2, groups=2), HALF],
     rare=[BRAIN],
     data=_DATA,
+    hazards=[*_DILATED, HALF],
     fit=_fit_transposed,
     work=lambda settings: _convolution_work(settings) * settings["stride"] ** 4,
-    small=SMALL[:7],
-    small_cases=3,
+    small=SMALL[:8],
     large=(TAILS, PLANE, WIDE, Extent(1, 1031, 5, 6, 6)),
     large_cases=1,
     largest=(),
@@ -173,7 +183,7 @@ LINEAR = Design(
         Extent(3, 40, 24, 19, 1),
         Extent(2, 64, 32, 32, 1),
     ),
-    small_cases=3,
+    small_cases=6,
     large=_products((131, 259, 261), (17, 4099, 19), (1, 4096, 67), (4099, 16, 19), (5, 16, 4099)),
     largest=_products((65539, 2, 2), (2, 2, 65539)),
     real=[

@@ -37,7 +37,7 @@ SOFTMAX = Design(
     hazards=each(values=["masked", "offset"]),
     fit=fit_rows,
     small=_ROWS,
-    small_cases=2,
+    small_cases=4,
     large=_LONG_ROWS,
     largest=_MOST_ROWS,
     real=[
@@ -132,7 +132,7 @@ ATTENTION = Design(
     rare=[DOUBLE, {"value_width": 32}],
     data=each(values=[None, "rising"]),
     fit=_fit_attention,
-    small_cases=3,
+    small_cases=6,
     work=_attention_work,
     small=_scores(
         (1, 1, 64, 64),
