@@ -215,3 +215,26 @@ def test_a_condition_copes_with_calls_of_another_rank():
     batch, channels, axis = (Trait(name, "size") for name in ("batch", "channels", "axis 0"))
     failing = [{batch: size, channels: size} for size in range(2, 22)]
     assert condition_for(failing, [{axis: 3}, {batch: 2, channels: 0}] * 10)
+
+
+def test_a_suspect_whose_bound_admits_anything_is_not_the_cause():
+    """A constant row has no variance, so its norm may be any small number."""
+
+    def inflated_variance(call, right):
+        x = call.inputs[0].astype(np.float32)
+        mean = x.mean(-1, keepdims=True)
+        return ((x - mean) / np.sqrt(x.var(-1, keepdims=True) + mean**2)).astype(right.dtype)
+
+    settings = {"shape": (1,), "values": "shifted", "dtype": "float16"}
+    cases = [Case("torch.layer_norm", {**settings, "normalized_shape": (n,)}) for n in (520, 600, 700)]
+    (text,) = texts(diagnosed(cases, inflated_variance))
+    assert text and "repeated its first entry" not in text
+
+
+def test_a_cast_that_rounds_twice_takes_the_wrong_neighbour():
+    def twice(call, right):
+        bits = call.inputs[0].view(np.uint32)
+        return ((bits + 0x20) & 0xFFFFFFC0).view(np.float32).astype(np.float16)
+
+    cases = [case for case in suite("to_float16") if case.id == "to_float16/defaults/near-ties"]
+    assert texts(diagnosed(cases, twice)) == {"rounded to the wrong neighbour wherever it is wrong"}

@@ -213,11 +213,10 @@ def _neighbours(got: Floats, right: Expected) -> Iterator[Pattern]:
     given, value = got.astype(right.dtype), right.value.astype(right.dtype)
     if right.bound.any() or value.dtype.kind in "biu" or (np.nextafter(value, given) != given).any():
         return
-    yield Pattern("what", "rounded to the wrong neighbour wherever it is wrong", _VAGUE)
+    yield Pattern("what", "rounded to the wrong neighbour wherever it is wrong", _SCALED)
     for side, holds in (("toward", abs(got) < abs(right.value)), ("away from", abs(got) > abs(right.value))):
-        yield from [Pattern("what", f"rounded {side} zero wherever it is wrong", _VAGUE + 1)] * bool(
-            holds.all()
-        )
+        if holds.all():
+            yield Pattern("what", f"rounded {side} zero wherever it is wrong", _SCALED + 1)
 
 
 def _sides(got: Floats, value: Floats) -> Iterator[Pattern]:
