@@ -10,7 +10,7 @@ from hypothesis import settings
 from conformance.jobs.run.explain import explain_failures
 from conformance.jobs.run.gate import run_gate
 from conformance.jobs.run.plan import Plan
-from conformance.spec.selection import select
+from conformance.spec.selection import selection_of
 from conformance.workers.pool import WorkerSettings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
@@ -59,7 +59,7 @@ def port(tmp_path):
 
 
 def select_written(cases, expression):
-    return select([case for case in cases if not case.tier], expression)
+    return selection_of([case for case in cases if not case.tier], expression)
 
 
 @pytest.fixture
@@ -72,7 +72,9 @@ def gate(monkeypatch):
     def run(*backends, timeout=30, generated=False, causes=True, **plan):
         explain = explain_failures if causes else lambda *_: None
         monkeypatch.setattr("conformance.jobs.run.gate.explain_failures", explain)
-        monkeypatch.setattr("conformance.jobs.run.gate.select", select if generated else select_written)
+        monkeypatch.setattr(
+            "conformance.jobs.run.gate.selection_of", selection_of if generated else select_written
+        )
         return run_gate(Plan([str(one) for one in backends], workers=WorkerSettings(1, timeout), **plan))
 
     return run

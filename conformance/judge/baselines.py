@@ -196,7 +196,8 @@ def apply_baselines(
     subjects = {subject: version for (subject, _), version in versions.items()}
     titles = {}
     for known in baselines:
-        warnings += [f"{known.place}: {item!r} matches no case" for item in known.unmatched]
+        if not known.built_in:  # those also name cases of ops that this run generated none for
+            warnings += [f"{known.place}: {item!r} matches no case" for item in known.unmatched]
         if not known.built_in and not subjects.keys() & known.entry.backends:
             warnings.append(f"{known.place} matches nothing: {', '.join(known.entry.backends)} did not run")
         expected_to_fail = {case for case, _ in known.records} or known.case_ids

@@ -2,8 +2,9 @@
 
 import itertools
 import math
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args, get_origin
 
@@ -20,8 +21,9 @@ _MOST_COMBINATIONS = 24
 _GROWTH, _ALWAYS_AFFORDABLE = 6, 1 << 17
 _AFFORDABLE_FOR_ONE_PORT = 1 << 20
 _TRIES = 4
-_SIZES_PER_EXTRA = 2
-_SAMPLE_STEP = 6
+_BASIC_SIZES = 3  # the first of a list, which are aligned in part and have tails in part
+_MORE_SIZES_PER_EXTRA = 2
+_ONE_SAMPLED_IN = 9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,12 +86,14 @@ def cases_of(maker: Maker) -> list[Case]:
     """Cases of one shape are neighbours. The big ones go by rising work, those that matter most first."""
     crossed = sorted(_crossed(maker), key=lambda case: (maker.design.small.index(case.extent), case.choice))
     big = sorted(_big(maker), key=lambda case: case.work)
-    first = {case.id: case for case in (*filter(None, _walk(maker)), *crossed, *big)}
-    cases: dict[str, Case] = dict(first)
-    for case in sorted(_completing(maker, big), key=lambda case: case.work):
+    completing = sorted(_completing(maker, big), key=lambda case: case.work)
+    cases: dict[str, Case] = {}
+    for case in (*filter(None, _walk(maker)), *crossed, *big):
+        # By hash, so that a new case changes no other's place in the sample.
+        is_drawn = zlib.crc32(case.id.encode()) % _ONE_SAMPLED_IN == 0
+        cases.setdefault(case.id, replace(case, in_sample=True) if is_drawn else case)
+    for case in completing:
         cases.setdefault(case.id, case)
-    for case in list(first.values())[::_SAMPLE_STEP]:
-        cases[case.id] = replace(case, in_sample=True)
     return list(cases.values())
 
 
@@ -134,15 +138,18 @@ def _crossed(maker: Maker) -> Iterator[Generated]:
                 yield from covering.cases(extent, 1, *combination)
         else:
             yield from covering.cases(extent, count)
-    sizes = itertools.cycle(design.small[1:])
+    later = itertools.cycle(design.small[_BASIC_SIZES:] or design.small)
     for extra in design.extras:
-        for extent in itertools.islice(sizes, _SIZES_PER_EXTRA):
+        for extent in (*design.small[1:_BASIC_SIZES], *itertools.islice(later, _MORE_SIZES_PER_EXTRA)):
             yield from covering.cases(extent, 1, extra)
-    for hazard in design.hazards:
-        # Aligned throughout and then with tails, for the first path's alternatives in turn.
-        for place, path in enumerate(design.paths[0] if design.paths else [{}]):
-            for extent in design.small[:2] if place == 0 else design.small[place % 2 :][:1]:
-                yield from covering.cases(extent, 1, hazard, path)
+    first_path = design.paths[0] if design.paths else [{}]
+    additions = [one for one in design.extras if not any(one.keys() & path.keys() for path in first_path)]
+    for other in (*design.hazards, *additions, *design.data[1:]):
+        for place, path in enumerate(first_path):
+            # Every alternative gets an aligned size, and the most common ones all three.
+            basic = design.small[:_BASIC_SIZES]
+            for extent in basic if place < design.common else basic[::2][place % 2 :][:1]:
+                yield from covering.cases(extent, 1, other, path)
 
 
 def _big(maker: Maker) -> Iterator[Generated]:
@@ -160,8 +167,8 @@ def _big(maker: Maker) -> Iterator[Generated]:
         yield from covering.cases(extent, 1, *fixed)
 
 
-def _completing(maker: Maker, earlier: Iterable[Generated]) -> Iterator[Generated]:
-    """So that every alternative meets every large size, and the most common ones the largest sizes too."""
+def _completing(maker: Maker, earlier: Sequence[Generated]) -> Iterator[Generated]:
+    """So that all alternatives and data meet every large size, and the most common ones the largest too."""
     design, covering = maker.design, _Covering(maker, "big", affordable=_AFFORDABLE_FOR_ONE_PORT)
     met = {
         (case.extent, *one)
@@ -177,6 +184,12 @@ def _completing(maker: Maker, earlier: Iterable[Generated]) -> Iterator[Generate
                 for case in covering.cases(extent, 1, one) if (extent, place, index) not in met else ():
                     met |= {(extent, *chosen) for chosen in enumerate(case.choice)}
                     yield case
+    for one in design.extras:
+        for extent in design.large[:_BASIC_SIZES]:
+            yield from covering.cases(extent, 1, one)
+    met_data = {(case.extent, str(case.rest)) for case in earlier}
+    for extent, data in itertools.product(design.large, design.data):
+        yield from covering.cases(extent, 1, data) if (extent, str(data)) not in met_data else ()
 
 
 class _Covering:

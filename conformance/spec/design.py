@@ -52,6 +52,7 @@ LARGE = (
     Extent(1, 4099, 5, 3, 6),
     Extent(4099, 2, 2, 3, 3),
     Extent(2, 264, 264, 13, 13),
+    Extent(1, 3, 16, 160, 160),  # an image
 )
 # An axis or the number of planes past 2¹⁶, as for a CUDA grid or a short index.
 LONG = (

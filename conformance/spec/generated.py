@@ -1,6 +1,6 @@
 """All the cases of a run: those of the suites, then those that each op's design generates."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,9 +15,12 @@ from conformance.spec.suite import load_cases
 _INFERRED: dict[str, Design] = {}  # by op, from the suites that were loaded last
 
 
-def all_cases(paths: Sequence[Path] = (), *, seed: int | None = None) -> list[Case]:
+def all_cases(
+    paths: Sequence[Path] = (), *, seed: int | None = None, ops: Container[str] = OPS
+) -> list[Case]:
+    """Generating takes time, so it is done for `ops` alone."""
     cases = load_cases(paths, seed=seed)
-    for op in [OPS[name] for name in dict.fromkeys(case.op for case in cases)]:
+    for op in [OPS[name] for name in dict.fromkeys(case.op for case in cases) if name in ops]:
         if not op.design:
             _INFERRED[op.name] = inferred_design(
                 op, [case for case in cases if case.op == op.name and not case.tier]

@@ -15,6 +15,13 @@ _OPERATORS = {"and", "or", "not", "(", ")"}
 
 
 def select(cases: Sequence[Case], expression: str | None) -> list[Case]:
+    if not (chosen := selection_of(cases, expression)) and expression and expression.strip():
+        raise InputError(f"-k {expression!r} matches no case")
+    return chosen
+
+
+def selection_of(cases: Sequence[Case], expression: str | None) -> list[Case]:
+    """It may be empty."""
     if not expression or not expression.strip():
         return list(cases)
     listed = {case.id for case in cases}
@@ -25,10 +32,7 @@ def select(cases: Sequence[Case], expression: str | None) -> list[Case]:
     if named := [case for case in cases if case.id == expression]:
         return named
     matches = Names(case.id for case in cases).matching(expression)
-    chosen = [case for case in cases if case.id in matches]
-    if not chosen:
-        raise InputError(f"-k {expression!r} matches no case")
-    return chosen
+    return [case for case in cases if case.id in matches]
 
 
 def words_of(expression: str) -> list[str]:

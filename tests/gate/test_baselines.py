@@ -1,6 +1,8 @@
 import pytest
 
 from conformance.errors import InputError
+from conformance.judge.baselines import load_baselines
+from conformance.spec.generated import all_cases
 
 SELECTION = "upsample/ and 1x2x1x5"
 IGNORES_SCALE = """
@@ -59,3 +61,8 @@ def test_an_entry_that_matches_nothing_is_reported(run_with, entry, warning):
 def test_an_entry_needs_a_reason(run_with):
     with pytest.raises(InputError, match="reason"):
         run_with(reason=" ")
+
+
+def test_every_built_in_entry_names_cases_that_exist():
+    known = load_baselines([], {case.id for case in all_cases()})
+    assert known and [(one.place, one.unmatched) for one in known if one.unmatched] == []

@@ -11,7 +11,7 @@ from conformance.spec import Dims, Draw
 from conformance.spec.logits import Logits, draw_logits
 
 Dtype = Literal["float32", "float64", "float16", "bfloat16"]
-Values = Literal[Logits, "outliers", "shifted", "small", "wide", "rising", "masked"]
+Values = Literal[Logits, "outliers", "shifted", "small", "wide", "rising", "drifting", "masked"]
 
 
 def draw_values(draw: Draw, values: Values, shape: Dims) -> Array:
@@ -26,6 +26,8 @@ def draw_values(draw: Draw, values: Values, shape: Dims) -> Array:
             return draw.normal(shape) * 6
         case "rising":  # each block of a row has a new maximum
             return draw.normal(shape) + np.linspace(-8, 8, shape[-1] if shape else 1).reshape(shape[-1:])
+        case "drifting":  # every part of the tensor has a mean of its own
+            return draw.normal(shape) + 4 * np.sin(np.arange(math.prod(shape)) / 5003).reshape(shape)
         case "masked":  # the front of each row too, so that an online softmax starts on nothing
             is_front = np.arange(math.prod(shape[-1:])).reshape(shape[-1:]) < math.prod(shape[-1:]) // 3
             return np.where(is_front | draw.chance(shape, 0.1), -np.inf, draw.normal(shape))

@@ -21,7 +21,8 @@ from conformance.judge.write_baseline import accept_failures
 from conformance.progress import Progress, no_progress
 from conformance.spec import Case, Port
 from conformance.spec.generated import all_cases
-from conformance.spec.selection import select
+from conformance.spec.selection import select, selection_of
+from conformance.spec.suite import load_cases
 from conformance.workers.backend_selection import started_backends
 from conformance.workers.pool import workers
 from conformance.workers.registry import BUILT_IN, REFERENCE_BACKEND, require_known
@@ -33,23 +34,22 @@ def run_gate(
     plan: Plan, progress: Progress = no_progress, on_start: Callable[[], None] | None = None
 ) -> Results:
     """`on_start` is called once the plan has proved sound, so that a mistyped call destroys nothing."""
-    every_case = all_cases(plan.suites, seed=plan.seed)
+    written = load_cases(plan.suites, seed=plan.seed)
     plan, like = like_model(plan) if plan.like else (plan, [])
-    every_case = [*every_case, *like]
-    baselines = load_baselines(plan.baseline_files(), {case.id for case in every_case})
-    selected = select(like or every_case, plan.selection)
-    is_sampled = not plan.selection and set(plan.backends) <= set(BUILT_IN)
-    left_out = sum(is_sampled and not case.in_sample for case in selected)
-    selected = [case for case in selected if case.in_sample or not is_sampled]
+    load_baselines(plan.baseline_files(), (), built_in=False)
+    if like or not selection_of(written, plan.selection):
+        select(like or all_cases(plan.suites, seed=plan.seed), plan.selection)
     require_known(plan.backends)
     if on_start:
         on_start()
     with tempfile.TemporaryDirectory(prefix="conformance-", ignore_cleanup_errors=True) as spool:
         with started_backends(plan.specs(), plan.workers, required=bool(plan.backends)) as (pools, notes):
+            ops = {op for port in pools for op in port.ops}
+            every_case = [*all_cases(plan.suites, seed=plan.seed, ops=ops), *like]
+            selected, left_out = _sampled(plan, selection_of(like or every_case, plan.selection))
             offered = [case for case in selected if any(case.op in port.ops for port in pools)]
             work, judgements = run_and_judge(offered, pools, plan, Path(spool), progress)
-        if unlisted := judgements.keys() - {case.id for case in every_case}:
-            baselines = load_baselines(plan.baseline_files(), unlisted | {case.id for case in every_case})
+        baselines = load_baselines(plan.baseline_files(), {*judgements, *(case.id for case in every_case)})
         explain_failures(work, judgements, baselines, plan, progress)
     # A default backend that has nothing to run was not asked for.
     backends = [port for port in pools if plan.backends or any(case.op in port.ops for case in selected)]
@@ -61,6 +61,14 @@ def run_gate(
     cases = list({case.id: case for case in (*selected, *(case for case, _ in work))}.values())
     in_order = {case.id: judgements[case.id] for case in cases if case.id in judgements}
     return conclude(plan, backends, in_order, cases, baselines, notes)
+
+
+def _sampled(plan: Plan, selected: list[Case]) -> tuple[list[Case], int]:
+    """With the number that is left out."""
+    if plan.selection or not set(plan.backends) <= set(BUILT_IN):
+        return selected, 0
+    sample = [case for case in selected if case.in_sample]
+    return sample, len(selected) - len(sample)
 
 
 def judge_all(work: Work, plan: Plan, baselines: Sequence[Known], progress: Progress) -> dict[str, Judgement]:

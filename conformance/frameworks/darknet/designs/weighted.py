@@ -86,6 +86,7 @@ _DILATED = [
     {**window, "dilation": gap}
     for window, gap in [(_window(3, groups=1), 2), (_depthwise(3), 2), (_window(3, 2, groups=1), 3)]
 ]
+_PADDINGS = each(padding=[0, 1, 2])  # a fast path may take its usual one for granted
 _FILTERS = Extent(1, 3, 4099, 3, 6)
 
 CONVOLUTIONAL = Design(
@@ -100,7 +101,7 @@ CONVOLUTIONAL = Design(
     ],
     rare=[*other_activations(_FUSED), {"binary": True}, {"flipped": True}],
     data=_DATA,
-    hazards=[*NONFINITE, _SMALL_VARIANCES, {"values": "large"}, {**FORK, "dilation": 2}],
+    hazards=[*NONFINITE, _SMALL_VARIANCES, {"values": "large"}, {**FORK, "dilation": 2}, *_PADDINGS],
     fit=_fit_convolution,
     work=_convolution_work,
     large=(*LARGE, _FILTERS),
@@ -155,7 +156,9 @@ CONVOLUTIONAL_BACKWARD = Design(
 def _fit_deconvolution(extent: Extent, settings: Settings) -> Settings | None:
     """A large extent is the output's."""
     stride = settings["stride"] if extent.volume > LARGE[0].volume else 1
-    plane = (-(-side // stride) for side in (extent.height, extent.width))
+    plane = [-(-side // stride) for side in (extent.height, extent.width)]
+    if (min(plane) - 1) * settings["stride"] + settings["size"] <= 2 * settings["padding"]:
+        return None
     return {**settings, "shape": (extent.batch, extent.channels, *plane), "filters": extent.filters}
 
 
@@ -172,7 +175,7 @@ DECONVOLUTIONAL = Design(
     extras=[_TRAINING, CUDA, _window(8, 4, 2), _window(5, 3, 0), *activations("logistic")],
     rare=other_activations(_PLAIN, fork=False),
     data=_DATA,
-    hazards=[_SMALL_VARIANCES],
+    hazards=[_SMALL_VARIANCES, *_PADDINGS],
     fit=_fit_deconvolution,
     work=_deconvolution_work,
     large=(*LARGE, _FILTERS),

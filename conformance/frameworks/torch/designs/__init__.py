@@ -11,6 +11,10 @@ NONFINITE = each(values=["nonfinite"])
 TAILS, PLANE = Extent(2, 35, 37, 29, 37), Extent(1, 1, 2, 259, 263)
 WIDE, TALL = Extent(1, 2, 2, 4, 8219), Extent(1, 2, 2, 8219, 4)
 DEEP, MANY = Extent(1, 4099, 5, 3, 6), Extent(4099, 2, 2, 3, 3)
+ALIGNED, IMAGE = Extent(1, 32, 32, 48, 48), Extent(1, 3, 16, 160, 160)
+# An axis past 2¹⁶, which is all that a CUDA grid has in y and z; and a total past 2²⁰.
+MOST_PLANES = Extent(65539, 1, 1, 2, 2), Extent(1, 65539, 1, 2, 2)
+LONGEST, MILLION = Extent(1, 1, 1, 2, 65539), Extent(1, 1, 1, 1031, 1033)
 
 
 def rows(*sizes: tuple[int, int]) -> tuple[Extent, ...]:

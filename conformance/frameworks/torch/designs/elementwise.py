@@ -2,28 +2,26 @@
 
 from dataclasses import replace
 
-from conformance.frameworks.torch.designs import BRAIN, DEEP, HALF, TAILS, fit_rows, rows
+from conformance.frameworks.torch.designs import BRAIN, DEEP, HALF, MILLION, TAILS, fit_rows, rows
 from conformance.spec.design import SMALL, Design, Extent, each
 
 _SWEEP = each(values=["sweep"])
 _WIDE = {"values": "wide"}  # quicker to draw
+_SIZES = [(TAILS, _WIDE), (MILLION, _WIDE)]
 
-ACTIVATION = Design(
-    small=(Extent(1, 4, 1, 8, 16), Extent(3, 5, 1, 7, 21)), large=(), largest=(), real=[(TAILS, _WIDE)]
-)
+ACTIVATION = Design(small=(Extent(1, 4, 1, 8, 16), Extent(3, 5, 1, 7, 21)), large=(), largest=(), real=_SIZES)
 _COMMON = replace(
     ACTIVATION,
     rare=[HALF, BRAIN],
     data=_SWEEP,
     hazards=each(values=["beside", "saturating"]),
-    real=[(TAILS, _WIDE), (Extent(1, 1, 1, 3, 4099), HALF), (Extent(1, 1, 1, 3, 4099), BRAIN)],
+    real=[*_SIZES, (Extent(1, 1, 1, 3, 4099), HALF), (Extent(1, 1, 1, 3, 4099), BRAIN)],
 )
 _GELU = replace(
     _COMMON,
     real=[
         *_COMMON.real,
         (TAILS, {"approximate": "tanh"}, _WIDE),
-        (Extent(1, 1, 1, 1031, 1033), _WIDE),
     ],
 )
 OWN_DESIGNS = {
@@ -44,6 +42,6 @@ LOSS = Design(
     small=rows((8, 64), (5, 67), (3, 1031)),
     large=rows((3, 21851)),
     large_cases=3,
-    largest=(),
+    largest=(MILLION,),
     real=[(rows((3, 21851))[0], HALF)],
 )

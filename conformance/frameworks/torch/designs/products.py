@@ -6,11 +6,15 @@ from functools import partial
 from typing import Any
 
 from conformance.frameworks.torch.designs import (
+    ALIGNED,
     BRAIN,
     DEEP,
     DOUBLE,
     HALF,
+    IMAGE,
+    LONGEST,
     MANY,
+    MOST_PLANES,
     NONFINITE,
     PLANE,
     SINGLE,
@@ -68,7 +72,8 @@ _WINDOWS = [
     _window(1, groups=4),
 ]  # fmt: skip
 _SAME = _window(4, padding="same")
-_DILATED = each(dilation=[2])
+_STRIPS = (1, 3), (3, 1), (1, 7), (7, 1)
+_SPACINGS = each(dilation=[2], padding=[0, 1, 2])
 
 CONV2D = Design(
     paths=[_WINDOWS, _BIASED, TYPES],
@@ -80,18 +85,18 @@ CONV2D = Design(
         _window(5, 2),
         _window(6, 2),
         _window((1, 5), (2, 1), (0, 2)),
-        _window((7, 1), 1, (3, 0)),
+        *(_window((rows, columns), 1, (rows // 2, columns // 2)) for rows, columns in _STRIPS),
         _SAME,
     ],
     rare=[DOUBLE],
     data=_DATA,
-    hazards=_DILATED,
+    hazards=_SPACINGS,
     fit=partial(_fit_convolution, 2),
     work=_convolution_work,
     small=(Extent(1, 32, 32, 8, 8), *SMALL[1:]),
-    large=(TAILS, PLANE, WIDE, TALL, DEEP, MANY, Extent(1, 3, 4099, 3, 6)),
+    large=(TAILS, PLANE, ALIGNED, WIDE, TALL, DEEP, MANY, Extent(1, 3, 4099, 3, 6), IMAGE),
     large_cases=2,
-    largest=(Extent(65539, 1, 1, 1, 2),),
+    largest=(*MOST_PLANES, LONGEST),
     real=[
         (Extent(1, 3, 32, 368, 368), _WINDOWS[2], SINGLE),
         (Extent(1, 3, 16, 224, 224), _WINDOWS[7], SINGLE),
@@ -107,13 +112,13 @@ CONV1D = Design(
     extras=[_window(3, padding=4, dilation=4), _window(10, 5, 0), _SAME, HALF],
     rare=[BRAIN],
     data=_DATA,
-    hazards=[*_DILATED, HALF],
+    hazards=[*_SPACINGS, HALF],
     fit=partial(_fit_convolution, 1),
     work=_convolution_work,
     small=SMALL[:8],
     large=(Extent(1, 17, 19, 1, 1031), PLANE, DEEP),
     large_cases=1,
-    largest=(),
+    largest=MOST_PLANES,
     real=[(Extent(1, 80, 40, 1, 3000), _WINDOWS[0])],
 )
 CONV3D = replace(
@@ -138,13 +143,13 @@ CONV_TRANSPOSE2D = Design(
     extras=[_window(4, 2, groups=_DEPTHWISE), _window(3, 2, groups=2), HALF],
     rare=[BRAIN],
     data=_DATA,
-    hazards=[*_DILATED, HALF],
+    hazards=[*_SPACINGS, HALF],
     fit=_fit_transposed,
     work=lambda settings: _convolution_work(settings) * settings["stride"] ** 4,
     small=SMALL[:8],
     large=(TAILS, PLANE, WIDE, Extent(1, 1031, 5, 6, 6)),
     large_cases=1,
-    largest=(),
+    largest=MOST_PLANES,
 )
 
 
@@ -198,5 +203,9 @@ MATMUL = replace(
     LINEAR,
     paths=[TYPES, each(shared=[None, True])],
     fit=_fit_matmul,
-    real=[*LINEAR.real, (Extent(12, 64, 67, 67, 1), SINGLE), (Extent(4099, 3, 2, 3, 1), SINGLE)],
+    real=[
+        *LINEAR.real,
+        (Extent(12, 64, 67, 67, 1), SINGLE),
+        *((Extent(n, 3, 2, 2, 1), SINGLE, {}) for n in (4099, 65539)),
+    ],
 )

@@ -4,11 +4,13 @@ import math
 from dataclasses import replace
 
 from conformance.frameworks.torch.designs import (
+    ALIGNED,
     BRAIN,
     DEEP,
     DOUBLE,
     HALF,
     MANY,
+    MOST_PLANES,
     PLANE,
     SINGLE,
     TAILS,
@@ -69,11 +71,11 @@ INSTANCE_NORM = Design(
     paths=[each(affine=["both", None])],
     extras=[HALF, {"eps": 1e-3, "values": "small"}],
     rare=[BRAIN, {"use_input_stats": False}, _MOMENTUM],
-    data=each(values=["shifted", "outliers", "rising"]),
+    data=each(values=["shifted", "outliers", "rising", "drifting"]),
     small=SMALL[:9],
-    large=(TAILS, PLANE, DEEP, MANY),
+    large=(TAILS, PLANE, ALIGNED, DEEP, MANY),
     large_cases=1,
-    largest=(),
+    largest=MOST_PLANES,
 )
 BATCH_NORM = replace(
     INSTANCE_NORM,
@@ -94,7 +96,8 @@ GROUP_NORM = replace(
     rare=[BRAIN],
     fit=_fit_group_norm,
     small=SMALL[:8],
-    large=(TAILS, Extent(1, 4, 1, 131, 135), DEEP, MANY),
+    large=(TAILS, Extent(1, 4, 1, 131, 135), ALIGNED, DEEP, MANY),
+    largest=(Extent(2053, 32, 1, 2, 2),),
     real=[(Extent(1, 320, 1, 16, 16), {"num_groups": 32}, HALF), (PLANE, {"num_groups": 1})],
 )
 

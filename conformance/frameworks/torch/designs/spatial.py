@@ -4,11 +4,26 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from conformance.frameworks.torch.designs import BRAIN, DEEP, HALF, MANY, NONFINITE, PLANE, TAILS, TALL, WIDE
+from conformance.frameworks.torch.designs import (
+    ALIGNED,
+    BRAIN,
+    DEEP,
+    HALF,
+    IMAGE,
+    LONGEST,
+    MANY,
+    MILLION,
+    MOST_PLANES,
+    NONFINITE,
+    PLANE,
+    TAILS,
+    TALL,
+    WIDE,
+)
 from conformance.spec.design import SMALL, Design, Extent, Settings, each, elements
 
-_LARGE = (TAILS, PLANE, WIDE, TALL, DEEP, MANY)
-_MANY_PLANES = Extent(259, 259, 1, 2, 2)
+_LARGE = (TAILS, PLANE, ALIGNED, WIDE, TALL, DEEP, MANY, IMAGE)
+_LARGEST = (Extent(259, 259, 1, 2, 2), *MOST_PLANES, LONGEST, MILLION)
 
 
 def _window(kernel: Any, stride: Any, padding: int = 0) -> Settings:
@@ -36,7 +51,7 @@ MAX_POOL2D = Design(
     small_cases=10,
     large=_LARGE,
     large_cases=1,
-    largest=(_MANY_PLANES,),
+    largest=_LARGEST,
     real=[(Extent(1, 32, 1, 112, 112), _WINDOWS[1])],
 )
 AVG_POOL2D = replace(
@@ -54,7 +69,7 @@ ADAPTIVE_AVG_POOL2D = Design(
     data=each(values=["shifted", None]),
     small=SMALL[:9],
     large=(TAILS, PLANE, WIDE),
-    largest=(_MANY_PLANES,),
+    largest=_LARGEST,
     real=[
         (Extent(1, 2048, 1, 7, 7), {"output_size": 1}),
         (Extent(1, 4, 1, 131, 135), {"output_size": 1}, HALF),
@@ -97,7 +112,7 @@ INTERPOLATE = Design(
     small=SMALL[:9],
     small_cases=12,
     large=_LARGE,
-    largest=(Extent(1, 1, 1, 2, 65539), _MANY_PLANES),
+    largest=_LARGEST,
     real=[
         # A position past 256 has no fraction in bfloat16, and one past 2,048 none in float16.
         *((Extent(1, 1, 1, 3, 2311), _MODES[0], _SCALES[2], one) for one in (HALF, BRAIN)),
@@ -118,7 +133,7 @@ PAD = Design(
     small=SMALL[:8],
     large=_LARGE,
     large_cases=1,
-    largest=(),
+    largest=_LARGEST,
 )
 
 
@@ -132,6 +147,7 @@ PIXEL_SHUFFLE = replace(
     paths=[each(upscale_factor=[2, 3, 4])],
     fit=_fit_shuffle,
     work=elements,
+    largest=_LARGEST[:3],
     large=_LARGE[:3],
     small_cases=2,
 )
