@@ -47,7 +47,7 @@ class Overwriting:
             raise InputError(f"{path}: not a regular file")
         if not self.force and not is_ours(path):
             raise InputError(
-                f"{path} exists, and is not as conformance wrote it; write somewhere else, or give --force"
+                f"{path} exists, and is not what this command wrote; write somewhere else, or give --force"
             )
 
 

@@ -60,7 +60,8 @@ def _function(op: Op) -> str:
 def _docstring(op: Op) -> str:
     words = {name: choices(option.annotation) for name, option in op.options.items()}
     listed = (textwrap.fill(f"{name}: {', '.join(some)}", 96) for name, some in words.items() if some)
-    paragraphs = [f"Returns {op.returns}.", inspect.getdoc(op.reference), "\n".join(listed)]
+    types = " The tensors come in float32, float64, float16 and bfloat16." * op.follows_type
+    paragraphs = [f"Returns {op.returns}.{types}", inspect.getdoc(op.reference), "\n".join(listed)]
     text = "\n\n".join(filter(None, paragraphs))
     return f'"""{text}\n"""\n' if "\n" in text else f'"""{text}"""\n'
 

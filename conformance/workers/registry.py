@@ -1,6 +1,7 @@
 """From what the user named to a loaded backend."""
 
 import importlib
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
@@ -70,5 +71,6 @@ def load_backend(spec: BackendSpec) -> Backend:
     except ModuleNotFoundError as error:
         if spec.source not in BUILT_IN:
             raise
-        raise Unavailable(f"{error.name} is not installed") from error
+        extra = "".join(re.findall(r" \(extra: .*\)", BUILT_IN[spec.source].summary))
+        raise Unavailable(f"{error.name} is not installed{extra}") from error
     return replace(backend, profile=spec.profile) if spec.profile else backend

@@ -41,6 +41,6 @@ def test_it_writes_nothing_for_a_node_that_passes_and_never_over_a_users_model(v
     plan = OnnxPlan(vision, backends=[str(buggy(*WRONG_POOL))])
     assert not shrink_node(plan, "conv2", 0, tmp_path / "a.py") and not list(tmp_path.glob("a.*"))
     (tmp_path / "a.onnx").write_bytes(b"mine")
-    for out, why in (("a.py", "not as conformance wrote it"), ("vision.py", "this command reads it")):
+    for out, why in (("a.py", "not what this command wrote"), ("vision.py", "this command reads it")):
         with pytest.raises(InputError, match=why):
             shrink_node(plan, None, 0, tmp_path / out)

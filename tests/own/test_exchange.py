@@ -101,5 +101,5 @@ def test_exporting_again_drops_old_outputs_but_never_a_stranger_s_folder(small, 
     export_cases(tmp_path, cases)
     assert not list(tmp_path.rglob("out.*"))
     (tmp_path / "manifest.json").unlink()
-    with pytest.raises(InputError, match="not as conformance wrote it"):
+    with pytest.raises(InputError, match="not what this command wrote"):
         export_cases(tmp_path, cases)
