@@ -8,7 +8,7 @@ report: $(TOX)
 	$(TOX) run -e gate
 
 test: $(TOX)
-	$(TOX) run
+	$(TOX) run-parallel --parallel all --parallel-no-spinner
 
 $(TOX):
 	$(PYTHON) -m venv .venv

@@ -9,6 +9,7 @@ from faults.targets import TARGETS
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 
 
+@pytest.mark.slow
 def test_a_short_campaign_finds_no_fault():
     command = [sys.executable, "-m", "faults.campaign", "600"]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)

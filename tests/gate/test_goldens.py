@@ -82,6 +82,7 @@ def test_the_gpu_cost_path_is_said_to_follow_the_source(gate):
 
 
 @needs_darknet
+@pytest.mark.slow
 def test_recording_again_finds_a_planted_defect_and_mends_it(cli, golden):
     plant_a_defect(golden)
     record = ("record", "darknet", "--op", "upsample", "--references", golden.parents[1], "-j", 1)

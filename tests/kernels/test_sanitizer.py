@@ -26,6 +26,7 @@ def run_sanitized(kernels, selection, **environment):
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
 
+@pytest.mark.slow
 def test_no_case_leaves_its_buffers():
     result = run_sanitized(KERNELS, "")
     assert result.returncode == 0, result.stderr

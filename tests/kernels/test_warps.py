@@ -16,6 +16,7 @@ def warps(monkeypatch):
     monkeypatch.setenv("CXXFLAGS", "-DHOST_WARPS")
 
 
+@pytest.mark.slow
 def test_the_ops_that_reduce_or_scatter_pass(cli):
     selection = "avgpool/ or softmax/ or batchnorm/ or convert_weights/ or maxpool_backward/"
     selection = f"({selection}) and not (+again or +crossed or +big)"

@@ -55,6 +55,7 @@ def test_cases_are_ordinary_items(run_pytest, tmp_path):
     assert "1 failed" in run_pytest("-x").stdout
 
 
+@pytest.mark.slow
 def test_a_distributed_run_writes_the_same_report(run_pytest, tmp_path, monkeypatch):
     """The workers are separate interpreters, and only they can load the backend."""
     port = tmp_path / "port.py"
@@ -72,6 +73,7 @@ def test_a_distributed_run_writes_the_same_report(run_pytest, tmp_path, monkeypa
     assert "conformance: cannot load the backend port.py: KeyError: 'DRIVER'" in unloaded.stdout
 
 
+@pytest.mark.slow
 def test_a_case_whose_worker_died_is_an_error_in_the_report(run_pytest, tmp_path):
     (tmp_path / "conftest.py").write_text(
         "import os\ndef pytest_runtest_call(item):\n    if 'stride:4+scale:0.5' in item.name: os._exit(1)"

@@ -55,7 +55,17 @@ def test_the_readme_walks_from_the_failure_that_it_shows_to_a_green_gate(tmp_pat
     assert printed.splitlines()[-1].startswith("mended.py conforms on")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != "README.md" and blocks(page, "sh")])
+SLOW_PAGES = ("backends.md", "export.md", "gate.md", "torch.md")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page in SLOW_PAGES))
+        for page in PAGES
+        if page != "README.md" and blocks(page, "sh")
+    ],
+)
 def test_the_commands_run(page, tmp_path):
     assert run_page(page, tmp_path)
 

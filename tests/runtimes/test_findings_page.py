@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from conformance.judge.baselines import load_baselines
+from conformance.spec.case import case_named
 from conformance.spec.generated import all_cases
 
 PAGE = Path(__file__).parents[2] / "docs/evidence/findings.md"
@@ -17,7 +18,8 @@ ROW = re.compile(
 
 @pytest.fixture(scope="module")
 def baselines():
-    return load_baselines([], {case.id for case in all_cases()})
+    named = filter(None, (case_named(row["case"]) for row in rows()))  # a generated id needs no list
+    return load_baselines([], {case.id for case in (*all_cases(), *named)})
 
 
 def rows():

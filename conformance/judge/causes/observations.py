@@ -292,8 +292,13 @@ def conforms(outputs: Outputs, expected: Prediction) -> bool:
     return all(name in outputs and passes(outputs[name], one) for name, one in expected.items())
 
 
-def speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Prediction) -> bool:
-    """A prediction that leaves the wrong elements unspecified, or nearly so, explains nothing."""
+def speaks_of_the_errors(
+    outputs: Outputs, expected: Prediction, predicted: Prediction, *, may_be_vague: bool = False
+) -> bool:
+    """A prediction that leaves the wrong elements unspecified, or nearly so, explains nothing.
+
+    That of a coarser profile `may_be_vague`, since wider bounds are all that it has to say.
+    """
     for name in expected.keys() & predicted.keys():
         actual = outputs[name]
         if mismatch(actual, expected[name]):
@@ -302,6 +307,7 @@ def speaks_of_the_errors(outputs: Outputs, expected: Prediction, predicted: Pred
         with np.errstate(all="ignore"):
             fair = np.maximum(_LOOSER * expected[name].bound, np.abs(actual.astype(np.float64)) / _LOOSER)
             is_vague = predicted[name].bound > fair + _NOISE * np.abs(expected[name].value)
+        is_vague &= not may_be_vague
         if (wrong & ~is_vague & ~np.isnan(deviation(actual, predicted[name]).ratio)).any():
             return True
     return False

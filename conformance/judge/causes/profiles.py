@@ -105,7 +105,8 @@ def _advice(wrong: Sequence[CallObservation], candidates: Iterable[Profile]) -> 
     for other in candidates if tried else ():
         # A transform leaves all near a NaN unspecified, which explains no error there.
         if all(conforms(one.outputs(), one.expected_under(other)) for one in tried) and 2 * sum(
-            speaks_of_the_errors(one.outputs(), one.expected(), one.expected_under(other)) for one in tried
+            speaks_of_the_errors(one.outputs(), one.expected(), one.expected_under(other), may_be_vague=True)
+            for one in tried
         ) >= len(tried):
             return _worded(other)
     return ""

@@ -39,6 +39,8 @@ def _fit_convolution(extent: Extent, settings: Settings) -> Settings | None:
     groups, size = settings.get("groups", 1), settings["size"]
     if min(extent.height, extent.width) + 2 * settings["padding"] < size:
         return None
+    if settings.get("xnor") and groups != 1 and settings.get("dialect") == FORK["dialect"]:
+        return None  # the fork drops `groups` there
     settings = dict(settings)
     if groups == _DEPTHWISE:
         channels = settings["groups"] = max(extent.channels, 2)
