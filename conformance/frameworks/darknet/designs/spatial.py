@@ -243,7 +243,7 @@ SHORTCUT = Design(
     rare=other_activations(_AFTER_SUMS),
     hazards=_EXTREMES,
     fit=_pjreddie_scales,
-    real=[(Extent(1, 64, 1, 208, 208), _AFTER_SUMS[0], {})],
+    real=[(Extent(1, 64, 1, side, side), _AFTER_SUMS[0], {}) for side in (208, 304)],
 )
 SHORTCUT_BACKWARD = Design(
     paths=[_AFTER_SUMS[:3], SHORTCUT.paths[1]],

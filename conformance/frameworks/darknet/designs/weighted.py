@@ -126,6 +126,8 @@ CONVOLUTIONAL = Design(
         (Extent(16, 64, 64, 14, 14), _window(3)),
         (Extent(1, 1, 2, 1080, 1920), _window(3, 2)),
         *((extent, _window(3, stride, groups=groups)) for extent, stride, groups in GROUPED),
+        *((Extent(4, 3, 32, 64, 64), stem) for stem in (_window(3), _window(3, 2), _window(7, 2))),
+        *((Extent(1, 32, 32, 32, 32), _depthwise(size)) for size in (9, 13, 31)),
     ],
 )
 CONVOLUTIONAL_BACKWARD = Design(

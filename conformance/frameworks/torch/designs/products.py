@@ -105,6 +105,8 @@ CONV2D = Design(
         (Extent(1, 256, 64, 14, 14), _WINDOWS[0], HALF),
         (Extent(1, 1024, 264, 14, 14), _WINDOWS[1], SINGLE),
         *((extent, _window(3, stride, groups=groups), SINGLE) for extent, stride, groups in GROUPED),
+        *((Extent(4, 3, 32, 64, 64), _WINDOWS[stem], SINGLE) for stem in (0, 2, 7)),
+        *((Extent(1, 32, 32, 32, 32), _window(size, groups=_DEPTHWISE), SINGLE) for size in (9, 13, 31)),
     ],
 )
 CONV1D = Design(
