@@ -1,6 +1,7 @@
 """The `grid_sample` reference with its bound, beside `onnx.reference`, which computes the value alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,7 @@ def contests() -> Iterator[Contest]:
         node = helper.make_node("GridSample", ["input", "grid"], ["output"], mode=onnx_mode)
         run_peer = partial(ReferenceEvaluator(node).run, None, call.tensors)
         assert not wrong_elements(run_peer()[0], call.expect()["output"]).any()
-        ours, theirs = cpu_seconds(call.expect, rounds=200), cpu_seconds(run_peer, rounds=3)
+        ours, theirs = cpu_seconds(partial(expect_afresh, call), rounds=200), cpu_seconds(run_peer, rounds=3)
         yield Contest(
             f"`grid_sample` with its bound, 1×3×32×32, {mode}",
             duration(ours),
@@ -35,6 +36,11 @@ def growth() -> Iterator[Growth]:
     yield Growth("`grid_sample`, bilinear, 1×3×101×101 and 1×3×320×320", cost(101), cost(320))
 
 
+def expect_afresh(call: Call) -> None:
+    """A call remembers its answer, and its copy does not."""
+    replace(call).expect()
+
+
 def drawn_call(mode: str, side: int) -> Call:
     random = np.random.default_rng(0)
     image = random.standard_normal((1, 3, side, side), np.float32)
@@ -43,5 +49,5 @@ def drawn_call(mode: str, side: int) -> Call:
 
 
 def cost(side: int) -> Cost:
-    expect = drawn_call("bilinear", side).expect
+    expect = partial(expect_afresh, drawn_call("bilinear", side))
     return Cost(cpu_seconds(expect, rounds=10), extra_megabytes(expect))
