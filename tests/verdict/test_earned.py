@@ -1,5 +1,7 @@
 """Exit 0 is earned: nothing that shows nothing gets it, and nothing right is refused."""
 
+import os
+import py_compile
 import re
 from dataclasses import replace
 
@@ -210,3 +212,14 @@ def test_noise_within_the_doubt_of_half_coordinates_is_inconclusive():
     assert_conforms("grid_sample", reference("grid_sample", x, grid), x, grid)
     with pytest.raises(AssertionError):
         assert_conforms("grid_sample", np.full((1, 1, 9, 9), 0.5, "f2"), x, grid)
+
+
+def test_an_edit_within_the_same_second_is_seen(gate, port):
+    verdicts = []
+    for factor in (1, 2):
+        path = port(f"def avgpool(x):\n    return {factor} * x.mean((2, 3), keepdims=True)")
+        os.utime(path, (1e9, 1e9))
+        if factor == 1:
+            py_compile.compile(path)
+        verdicts.append(gate(path, selection="avgpool/ and normal", causes=False).verdict)
+    assert verdicts == ["conforms", "fails"]

@@ -69,6 +69,13 @@ def convolutional(
         _require((stride_x, stride_y, padding) == (1, 1, 0), "darknet's misreading of a 1×1 convolution")
     reach = dilation * (size - 1 - 2 * padding)
     _require(reach < min(x.shape[2:]), "a window larger than its input")
+    _require(
+        all(
+            (side - 1 - reach) // step == (side + 2 * padding - size) // step
+            for side, step in zip(x.shape[2:], (stride_y, stride_x), strict=True)
+        ),
+        "the fork's output size, which leaves out the dilation",
+    )
     window = {1: size, 2: dilation, 3: stride_x, 13: stride_y, 4: padding * dilation}
     params = {0: filters, **window, 5: scales is None, 6: weights.size, 7: groups}
     kind = "Convolution" if groups == 1 else "ConvolutionDepthWise"

@@ -53,7 +53,8 @@ def module_of(source: str) -> ModuleType:
     module_spec = importlib.util.spec_from_file_location(_module_name(path), path)
     assert module_spec and module_spec.loader
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
-    module_spec.loader.exec_module(module)
+    # Cached bytecode would hide an edit that keeps the file's size and comes within a second.
+    exec(compile(path.read_bytes(), module_spec.origin or source, "exec"), vars(module))
     return module
 
 
