@@ -51,7 +51,7 @@ def module_of(source: str) -> ModuleType:
     path = Path(source)
     sys.path.append(str(path.resolve().parent))  # last, so that a file called torch.py hides nothing
     module_spec = importlib.util.spec_from_file_location(_module_name(path), path)
-    assert module_spec and module_spec.loader
+    assert module_spec
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
     # Cached bytecode would hide an edit that keeps the file's size and comes within a second.
     exec(compile(path.read_bytes(), module_spec.origin or source, "exec"), vars(module))

@@ -36,6 +36,7 @@ def run_gate(
     """`on_start` is called once the plan has proved sound, so that a mistyped call destroys nothing."""
     written = load_cases(plan.suites, seed=plan.seed)
     plan, like = like_model(plan) if plan.like else (plan, [])
+    # Only to refuse a bad baseline or `-k` now. Both are applied once the backends have named their ops.
     load_baselines(plan.baseline_files(), (), built_in=False)
     if like or not selection_of(written, plan.selection):
         select(like or all_cases(plan.suites, seed=plan.seed), plan.selection)
